@@ -1,0 +1,1 @@
+"""Methods as folders: manifests, locks, environments and images."""

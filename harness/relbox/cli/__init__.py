@@ -1,0 +1,51 @@
+"""The command line. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from relbox.errors import RelboxError
+from relbox.settings import Settings
+
+COMMANDS = {
+    "bench": "run methods on tasks and score them",
+    "list": "show the built-in methods, suites and tasks",
+    "leaderboard": "rank the methods in a results folder",
+    "report": "write an HTML report with figures",
+    "reproduce": "run a recorded result again and compare",
+    "export": "save a run and its image to one file",
+    "init": "draft the YAML files for a folder of tables",
+    "check": "check a task and describe its data",
+    "predict": "forecast from your own database",
+    "new": "start a method folder",
+    "lock": "pin a method's dependencies",
+    "test": "run a method's tests in its locked environment",
+    "build": "build a method's image",
+    "verify": "check that a method keeps the contract",
+    "publish": "verify a method and push its image",
+    "sweep": "run many methods, tasks and seeds, locally or on Slurm",
+    "prepare": "run and cache a method's preprocessing",
+    "cache": "show or prune the cache",
+    "doctor": "say what this machine can run",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="relbox", description="Benchmark relational learning methods.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f"relbox.cli.{name}")
+            module.add_arguments(command)
+    args = parser.parse_args(arguments)
+    try:
+        return module.run(args, Settings.from_environment())
+    except (RelboxError, OSError) as error:
+        print(f"relbox: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("relbox: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,17 @@
+"""`relbox lock`."""
+
+import argparse
+
+from relbox.catalog.environments import lock_method
+from relbox.catalog.manifest import require_folder
+from relbox.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("method", metavar="METHOD", help="a method folder with a requirements.in")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    for path in lock_method(require_folder(args.method), settings):
+        print(f"Wrote {path}")
+    return 0

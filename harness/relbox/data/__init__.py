@@ -1,0 +1,1 @@
+"""Tasks and their data: sources, censoring and fingerprints."""

@@ -1,0 +1,1 @@
+"""The tuning protocol: planning, trials, refits and scoring."""

@@ -1,0 +1,1 @@
+"""Where a method runs: a container or a local process, behind one interface."""

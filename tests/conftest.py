@@ -1,0 +1,26 @@
+"""Fixtures for every test, in the harness's environment and in the methods'."""
+
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+hypothesis.settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Skips a test for lack of something. CI must have everything, so there it fails the test."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def shared(unavailable):
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        unavailable("the shared data folder is not beside the checkout")
+    return folder
