@@ -1,0 +1,1 @@
+"""What the tabular methods share: column typing and gradient boosting."""

@@ -1,0 +1,75 @@
+"""Turning an Arrow table into a float matrix: numbers and times first, then categories as codes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return (
+        pa.types.is_integer(kind)
+        or pa.types.is_floating(kind)
+        or pa.types.is_decimal(kind)
+        or pa.types.is_timestamp(kind)
+        or pa.types.is_duration(kind)
+    )
+
+
+def is_category(kind: pa.DataType) -> bool:
+    return (
+        pa.types.is_boolean(kind)
+        or pa.types.is_string(kind)
+        or pa.types.is_large_string(kind)
+        or pa.types.is_dictionary(kind)
+    )
+
+
+def as_floats(column: pa.ChunkedArray) -> np.ndarray:
+    """Nulls become NaN, and times the count of their unit since 1970."""
+    if pa.types.is_temporal(column.type):
+        column = column.cast(pa.int64())
+    return column.cast(pa.float64(), safe=False).to_numpy()
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns and vocabularies of the training rows. Other kinds of column, such as lists, are left out."""
+
+    numbers: list[str]
+    vocabularies: Mapping[str, pa.Array]
+
+    @classmethod
+    def learn(cls, table: pa.Table) -> "Columns":
+        categories = [field.name for field in table.schema if is_category(field.type)]
+        return cls(
+            [field.name for field in table.schema if is_number(field.type)],
+            {name: _as_text(table[name].unique()).drop_null().sort() for name in categories},
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numbers, *self.vocabularies]
+
+    @property
+    def categorical_positions(self) -> list[int]:
+        return list(range(len(self.numbers), len(self.names)))
+
+    def matrix(self, table: pa.Table, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """One row for each of the table's. An unseen category, and a column that the table lacks, are NaN."""
+        matrix = np.full((table.num_rows, len(self.names)), np.nan, dtype=dtype, order="F")
+        present = set(table.column_names)
+        for position, name in enumerate(self.names):
+            if name in present:
+                column = table[name]
+                if name in self.vocabularies:
+                    column = pc.index_in(_as_text(column), self.vocabularies[name])
+                matrix[:, position] = as_floats(column)
+        return matrix
+
+
+def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return column.cast(pa.large_string())
