@@ -1,0 +1,92 @@
+"""What a feature is: a small, self-contained expression that can be pickled and computed on newer data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+LABELS = "<labels>"
+"""The name of the table of past labels, a child of the entity table."""
+NULL = "<null>"
+"""The category of a row whose cell is empty."""
+
+Kind = Literal["number", "time", "category"]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A foreign key. As a hop, it leads from a row to its parent."""
+
+    child: str
+    column: str
+    parent: str
+
+
+@dataclass(frozen=True)
+class Latest:
+    """A hop from a row to its newest child before the cut-off, or to the one `skip` places before that."""
+
+    link: Link
+    skip: int = 0
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as floats: numbers, nanoseconds since 1970, or positions in `categories` (NaN for any other value)."""
+
+    table: str
+    name: str
+    kind: Kind = "number"
+    categories: tuple[str, ...] = ()
+    measure: str | None = None
+    """A number taken from each cell in place of its value: a key of `store.MEASURES`."""
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A statistic of the rows before the cut-off that `route` leads down to."""
+
+    statistic: Literal["count", "max", "mean", "min", "mode", "std", "sum", "distinct"]
+    route: tuple[Link, ...]
+    of: Feature | None = None
+    """None to count rows."""
+    window: int | None = None
+    """Nanoseconds. A count, sum or mean then takes only rows at most this old."""
+    half_life: int | None = None
+    """Nanoseconds. A count, sum or mean then weighs each row by its age."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A value of the row that `hops` lead to."""
+
+    value: Column | Aggregate
+    hops: tuple[Link | Latest, ...] = ()
+
+    @property
+    def steps(self) -> int:
+        if isinstance(self.value, Column):
+            return len(self.hops)
+        return len(self.hops) + len(self.value.route) + (self.value.of.steps if self.value.of else 0)
+
+    @property
+    def column(self) -> Column | None:
+        """The column whose unit the feature has, or None for counts."""
+        if isinstance(self.value, Column):
+            return self.value
+        return self.value.of.column if self.value.of and self.value.statistic not in ("count", "distinct") else None
+
+    @property
+    def kind(self) -> Kind:
+        return self.column.kind if self.column else "number"
+
+    @property
+    def name(self) -> str:
+        """Such as `MEAN(orders[user].products[product].price)`. It leaves out windows, measures and `Latest`."""
+        path = "".join(f"{hop.parent}[{hop.column}]." for hop in self.hops if isinstance(hop, Link))
+        if isinstance(self.value, Column):
+            return path + self.value.name
+        inner = [f"{link.child}[{link.column}]" for link in self.value.route]
+        inner += [self.value.of.name] if self.value.of else []
+        return f"{path}{self.value.statistic.upper()}({'.'.join(inner)})"
