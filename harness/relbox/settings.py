@@ -14,6 +14,9 @@ ASSETS = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.p
 class Settings:
     cache: Path
     relbench_cache: Path
+    relbench_url: str = "https://relbench.stanford.edu/download/"
+    relbench3: str = ""
+    """A folder or a Hub revision of RelBench 3, to use in place of the paper's data."""
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     """For the tools that relbox starts (uv, the Docker client) and for secrets. No method receives it."""
 
@@ -23,5 +26,7 @@ class Settings:
         return cls(
             cache=Path(environ.get("RELBOX_CACHE_DIR") or caches / "relbox").absolute(),
             relbench_cache=Path(environ.get("RELBENCH_CACHE_DIR") or caches / "relbench").absolute(),
+            relbench_url=environ.get("RELBOX_RELBENCH_URL") or cls.relbench_url,
+            relbench3=environ.get("RELBOX_RELBENCH3", ""),
             environ=dict(environ),
         )

@@ -13,9 +13,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from relbox_sdk.arrays import to_numpy
 from relbox_sdk.task import Task
 
 if TYPE_CHECKING:
@@ -59,6 +61,10 @@ class Table:
     @cached_property
     def arrow(self) -> pa.Table:
         return self.read()
+
+    def numpy(self, column: str) -> np.ndarray:
+        """A column of a label table, or another numeric one without nulls. Times are int64 nanoseconds."""
+        return to_numpy(self.arrow[column])
 
     @cached_property
     def df(self) -> pd.DataFrame:

@@ -1,0 +1,56 @@
+"""Cache entries: folders that are built once, noticed when damaged, and then built again."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from relbox import files
+
+T = TypeVar("T")
+INDEX_FILE = "entry.json"
+
+
+class _Index(msgspec.Struct):
+    value: Any
+    stamps: dict[str, tuple[int, int]]
+    checksum: str
+
+
+def entry_path(cache: Path, kind: str, key: object) -> Path:
+    return cache / kind / files.value_digest(key)[:24]
+
+
+def cached(entry: Path, kind: type[T], build: Callable[[Path], T]) -> T:
+    """What `build` returned when it filled the folder that is now `entry`."""
+    with files.locked(entry):
+        value = lookup(entry, kind)
+        if value is None:
+            with files.atomic(entry) as folder:
+                folder.mkdir()
+                value = build(folder)
+                plain = msgspec.json.decode(msgspec.json.encode(value))
+                files.write_json(folder / INDEX_FILE, _Index(plain, _stamps(folder), files.value_digest(plain)))
+    return value
+
+
+def lookup(entry: Path, kind: type[T]) -> T | None:
+    """The entry's value, or None if it is absent or damaged."""
+    try:
+        index = msgspec.json.decode((entry / INDEX_FILE).read_bytes(), type=_Index)
+        if index.stamps != _stamps(entry) or index.checksum != files.value_digest(index.value):
+            return None
+        value = msgspec.convert(index.value, kind)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+    with contextlib.suppress(PermissionError):  # Another user's entry on a shared folder.
+        os.utime(entry)  # Pruning goes by last use.
+    return value
+
+
+def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
+    paths = [path for path in folder.rglob("*") if path.is_file() and path != folder / INDEX_FILE]
+    return {str(path.relative_to(folder)): (path.stat().st_size, path.stat().st_mtime_ns) for path in paths}
