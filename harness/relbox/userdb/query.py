@@ -1,0 +1,212 @@
+"""Running the label query: on the user's own ids, on the declared tables as of a time, and with no other access."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from relbox.errors import RelboxError
+from relbox.userdb import limits, sql_rules
+from relbox.userdb.built import BuiltDatabase
+from relbox.userdb.engine import Engine, blame, exact_path, is_number, is_time, literal, name, open_engine, parquet
+from relbox.userdb.keys import key_match, show_key
+from relbox.userdb.schedule import Time, Window, show
+from relbox.userdb.sources import PRIVATE
+from relbox.userdb.spec import ANCHOR_TABLE, TaskFile
+from relbox_sdk import TaskType
+
+_RESULT, _PLACED = name(PRIVATE + "result"), name(PRIVATE + "placed")
+_TRUE, _FALSE = "'1', 'true', 't', 'yes', 'y'", "'0', 'false', 'f', 'no', 'n'"
+
+
+class LabelQuery:
+    """Gives tables of `time`, `entity` (a position) and `target`, sorted by time, then entity."""
+
+    def __init__(self, engine: Engine, task: TaskFile, database: BuiltDatabase, window: Window) -> None:
+        self.engine, self.task, self.database, self.window = engine, task, database, window
+        self.spec = task.spec
+        self.sql = self.spec.query.replace("{timedelta}", str(window))
+        self.rows_without_entity = 0
+        """Counts what `labels` has dropped."""
+        self.count = functools.cache(self._count)
+        nodes = sql_rules.parse(engine, self.sql, f"{task.path}: query")
+        sql_rules.check_tables(nodes, [*database.tables, ANCHOR_TABLE], f"{task.path}: query")
+        self.threads = engine.threads if sql_rules.ignores_row_order(nodes) else 1
+        paths = [
+            spelling
+            for table in database.tables
+            for spelling in (database.path(table), exact_path(database.path(table)))
+        ]
+        engine.run(
+            f"SET allowed_paths = [{', '.join(map(literal, paths))}]; SET enable_external_access = false; "
+            "SET parquet_metadata_cache = true"
+        )
+
+    def stored(self, table: str) -> str:
+        return parquet(self.database.path(table))
+
+    def _count(self, table: str, cutoff: Time) -> int:
+        """How many of a table's rows exist as of `cutoff`."""
+        built = self.database.tables[table]
+        if not built.time_col or not built.last or cutoff >= built.last:
+            return built.rows
+        time = name(built.own[built.time_col])
+        return self.engine.value(f"SELECT count(*) FROM {self.stored(table)} WHERE {time} <= {literal(cutoff)}")
+
+    def labels(self, anchors: Sequence[Time], cutoff: Time) -> pa.Table:
+        """The checked labels, from the database as of `cutoff`."""
+        self._run(anchors, cutoff, cutoff)
+        self._check(anchors)
+        return self._fetch()
+
+    def probe(self, anchor: Time, cutoff: Time, rows_until: Time) -> pa.Table:
+        """One anchor's unchecked labels, with keys as of `cutoff` but no row later than `rows_until`."""
+        self._run([anchor], cutoff, rows_until)
+        return self._fetch()
+
+    def own_id(self, position: int) -> str:
+        table = self.database.tables[self.spec.entity_table]
+        columns = ", ".join(name(table.own[column]) for column in self.task.database.tables[self.spec.entity_table].key)
+        found = f"FROM {self.stored(self.spec.entity_table)} WHERE {name(str(table.pkey_col))} = {position}"
+        return show_key(self.engine.row(f"SELECT {columns} {found}"))
+
+    def _run(self, anchors: Sequence[Time], cutoff: Time, rows_until: Time) -> None:
+        statements = [self._view(table, cutoff, rows_until) for table in self.database.tables]
+        values = ", ".join(f"({literal(anchor)})" for anchor in anchors)
+        statements.append(f'CREATE OR REPLACE TABLE {ANCHOR_TABLE} AS FROM (VALUES {values}) anchors("timestamp")')
+        self.engine.run("; ".join([*statements, f"SET threads = {self.threads}"]))
+        self.engine.connection.sql(self.sql).limit(limits.MAX_LABEL_ROWS + 1).create_view(PRIVATE + "query")
+        types = self._columns(self.engine.types(name(PRIVATE + "query")))
+        spec = self.spec
+        entity = self.database.tables[spec.entity_table]
+        stored = self.engine.types(self.stored(spec.entity_table))
+        keys = [entity.own[column] for column in self.task.database.tables[spec.entity_table].key]
+        matches = (
+            key_match(f"r.{name(column)}", types[column], f"e.{name(key)}", stored[key])
+            for column, key in zip(spec.entity_columns, keys, strict=True)
+        )
+        ids = [f"r.{name(column)}" for column in spec.entity_columns]
+        target = f"r.{name(spec.target_col)}"
+        self.engine.run(
+            f"""CREATE OR REPLACE TABLE {_PLACED} AS
+            SELECT CAST(r.{name(spec.time_col)} AS TIMESTAMP) AS time, e.{name(str(entity.pkey_col))} AS entity,
+                {self._target(target, types[spec.target_col])} AS target,
+                CASE WHEN target IS NULL THEN CAST({target} AS VARCHAR) END AS unreadable,
+                CASE WHEN entity IS NULL THEN {" || ', ' || ".join(f"CAST({id} AS VARCHAR)" for id in ids)} END AS stray
+            FROM {name(PRIVATE + "query")} r LEFT JOIN {self.stored(spec.entity_table)} e ON {" AND ".join(matches)};
+            SET threads = {self.engine.threads}""".replace(
+                "WHEN target IS", f"WHEN {self._target(target, types[spec.target_col])} IS"
+            ).replace("WHEN entity IS", f"WHEN e.{name(str(entity.pkey_col))} IS")
+        )
+
+    def _view(self, table: str, cutoff: Time, rows_until: Time) -> str:
+        built, columns = self.database.tables[table], []
+        for column, stored in built.own.items():
+            value = name(stored)
+            if column in built.links and column not in self.task.database.tables[table].key:
+                parent = built.links[column].parent
+                if (visible := self.count(parent, cutoff)) < self.database.tables[parent].rows:
+                    value = f"CASE WHEN t.{name(column)} < {visible} THEN t.{value} END"
+            columns.append(f"{value} AS {name(column)}")
+        dated = f"WHERE t.{name(built.own[built.time_col])} <= {literal(rows_until)}" if built.time_col else ""
+        return (
+            f"CREATE OR REPLACE VIEW {name(table)} AS SELECT {', '.join(columns)} FROM {self.stored(table)} t {dated}"
+        )
+
+    def _columns(self, found: dict[str, str]) -> dict[str, str]:
+        spec = self.spec
+        expected = [spec.time_col, *spec.entity_columns, spec.target_col]
+        if sorted(map(str.lower, found)) != sorted(map(str.lower, expected)):
+            raise self.task.refuse(
+                "query",
+                f"expected exactly the columns {', '.join(expected)} (time_col, entity_col, target_col), but it returns "
+                f"{', '.join(found)}. Remove extra columns and name the others with AS.",
+            )
+        lowered = {column.lower(): kind for column, kind in found.items()}
+        types = {column: lowered[column.lower()] for column in expected}
+        if not is_time(types[spec.time_col]):
+            raise self.task.refuse(
+                "time_col", f"{spec.time_col} is {types[spec.time_col]}, not a time. Select {ANCHOR_TABLE}.timestamp."
+            )
+        return types
+
+    def _target(self, value: str, kind: str) -> str:
+        """SQL for the label, null where the task's type does not allow it."""
+        if self.spec.task_type == TaskType.REGRESSION:
+            if not is_number(kind) and kind != "BOOLEAN":
+                raise self.task.refuse("target_col", f"{self.spec.target_col} is {kind}. Cast it to a number.")
+            return f"CASE WHEN isfinite(CAST({value} AS DOUBLE)) THEN CAST({value} AS DOUBLE) END"
+        if is_number(kind) or kind == "BOOLEAN":
+            return f"CASE CAST({value} AS DOUBLE) WHEN 0 THEN 0 WHEN 1 THEN 1 END::BIGINT"
+        word = f"lower(CAST({value} AS VARCHAR))"
+        return f"CASE WHEN {word} IN ({_FALSE}) THEN 0 WHEN {word} IN ({_TRUE}) THEN 1 END::BIGINT"
+
+    def _check(self, anchors: Sequence[Time]) -> None:
+        spec, refuse = self.spec, self.task.refuse
+        rows, placed, labelled, unreadable, example, strays, stray = self.engine.row(
+            f"""SELECT count(*), count(entity), count(target) FILTER (entity IS NOT NULL),
+            count(unreadable), min(unreadable), count(stray), min(stray) FROM {_PLACED}"""
+        )
+        if rows > limits.MAX_LABEL_ROWS:
+            raise too_many_rows(self.task)
+        for (time,) in self.engine.rows(
+            f'FROM (SELECT DISTINCT time FROM {_PLACED}) ANTI JOIN {ANCHOR_TABLE} ON time = "timestamp" ORDER BY ALL LIMIT 1'
+        ):
+            raise refuse(
+                "time_col",
+                f"the query returns {spec.time_col} = {time and show(time)}, which is not an anchor such as "
+                f"{show(anchors[0])}. Select {ANCHOR_TABLE}.timestamp unchanged.",
+            )
+        if strays:
+            raise refuse(
+                "entity_col",
+                f"{strays:,} of {rows:,} rows hold a value such as {stray!r} that is no key of {spec.entity_table}. "
+                f"Select that table's key or a foreign key to it, or join {spec.entity_table}.",
+            )
+        if unreadable:
+            expected = (
+                "a finite number" if spec.task_type == TaskType.REGRESSION else "0 or 1 (true/false and yes/no also do)"
+            )
+            raise refuse(
+                "target_col",
+                f"{spec.target_col} must be {expected}, but {unreadable:,} of {rows:,} labels are not, such as "
+                f"{example!r}. Change the query or `task_type`.",
+            )
+        if labelled < placed:
+            raise refuse(
+                "target_col",
+                f"{spec.target_col} is null in {placed - labelled:,} of {rows:,} rows. "
+                "Give those a value with COALESCE(..., 0), or leave them out with WHERE or HAVING.",
+            )
+        repeated = f"SELECT time, entity FROM {_PLACED} WHERE entity IS NOT NULL GROUP BY ALL HAVING count(*) > 1"
+        for count, time, entity in self.engine.rows(
+            f"SELECT count(*) OVER (), * FROM ({repeated}) ORDER BY ALL LIMIT 1"
+        ):
+            raise refuse(
+                "query",
+                f"expected one row for each anchor and entity, but {count:,} pairs of {spec.time_col} and "
+                f"{', '.join(spec.entity_columns)} are repeated, such as {show(time)} and {self.own_id(entity)}. "
+                "GROUP BY only those.",
+            )
+        self.rows_without_entity += rows - placed
+
+    def _fetch(self) -> pa.Table:
+        return self.engine.arrow(
+            f"SELECT TRY_CAST(time AS TIMESTAMP_NS) AS time, entity, target FROM {_PLACED} WHERE entity IS NOT NULL ORDER BY ALL"
+        )
+
+
+def too_many_rows(task: TaskFile) -> RelboxError:
+    return task.refuse(
+        "query",
+        f"it gives more than the limit of {limits.MAX_LABEL_ROWS:,} label rows in a split. "
+        "Label fewer entities, lengthen `timedelta`, or set `train_timestamp` to start later.",
+    )
+
+
+@contextlib.contextmanager
+def open_query(task: TaskFile, database: BuiltDatabase, window: Window, folder: Path) -> Iterator[LabelQuery]:
+    with open_engine(folder) as engine, blame(f"{task.path}: query", "Correct the SQL."):
+        yield LabelQuery(engine, task, database, window)
