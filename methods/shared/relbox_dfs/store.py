@@ -1,0 +1,127 @@
+"""The database as the engine reads it: one column at a time, as arrays, with an index for each foreign key."""
+
+import functools
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from relbox_dfs.features import LABELS, NULL, Column, Kind, Link
+from relbox_sdk import Database, Table, Task
+
+ALWAYS, NEVER = -(2**63), 2**63 - 1
+"""The time of a row in a table without time, and of a row whose time is missing."""
+
+MEASURES: Mapping[str, Callable[[pl.Series, str], pl.Series]] = {
+    "equals": lambda cells, text: cells.eq_missing(pl.Series([text]).cast(cells.dtype, strict=False)),
+    "present": lambda cells, _: cells.is_not_null(),
+    "identity": lambda cells, _: (cells.hash() % 2**24).set(cells.is_null(), None),
+    "items": lambda cells, _: cells.list.len(),
+    "characters": lambda cells, _: cells.str.len_chars(),
+    "matches": lambda cells, pattern: cells.str.count_matches(pattern),
+    "signed_log": lambda cells, _: cells.cast(pl.Float64).arcsinh(),
+}
+
+_Reader = TypeVar("_Reader", bound=Callable[..., Any])
+
+
+def nanoseconds(times: pa.ChunkedArray) -> np.ndarray:
+    return times.cast(pa.int64()).fill_null(NEVER).to_numpy()
+
+
+def _kept(read: _Reader) -> _Reader:
+    @functools.wraps(read)
+    def keeping(store: "Store", subject: Any) -> Any:
+        with store.lock:
+            if (read.__name__, subject) not in store.kept:
+                store.kept[read.__name__, subject] = read(store, subject)
+            return store.kept[read.__name__, subject]
+
+    return cast(_Reader, keeping)
+
+
+class Store:
+    """A database with a table of past labels. What it reads is kept until `release`; threads may share it."""
+
+    def __init__(self, db: Database, task: Task, labels: Table) -> None:
+        history = Table(
+            labels.read([task.entity_col, task.time_col, task.target_col]),
+            fkey_col_to_pkey_table={task.entity_col: task.entity_table},
+            time_col=task.time_col,
+        )
+        self.tables = {**db.table_dict, LABELS: history}
+        self.sizes = {name: len(table) for name, table in self.tables.items()}
+        self.links = [
+            Link(name, column, parent)
+            for name, table in self.tables.items()
+            for column, parent in table.fkey_col_to_pkey_table.items()
+            if column in table.schema.names
+        ]
+        self.kept: dict[tuple[str, Any], Any] = {}
+        self.lock = threading.RLock()
+
+    def attributes(self, table: str) -> dict[str, pa.DataType]:
+        """The columns of a table that are not keys."""
+        source = self.tables[table]
+        keys = {source.pkey_col, *source.fkey_col_to_pkey_table}
+        return {field.name: field.type for field in source.schema if field.name not in keys}
+
+    def cells(self, table: str, column: str) -> pl.Series:
+        return pl.Series(self.tables[table].read([column])[0])
+
+    @_kept
+    def values(self, column: Column) -> np.ndarray:
+        """Float32, or float64 for a time, with NaN for what is missing or infinite."""
+        cells = self.cells(column.table, column.name)
+        if column.measure:
+            cells = MEASURES[column.measure](cells, column.argument)
+        elif column.kind == "time":
+            return cells.cast(pl.Datetime("us")).cast(pl.Int64).cast(pl.Float64).to_numpy() * 1000
+        elif column.kind == "category":
+            known = pl.Enum(column.categories)
+            cells = cells.cast(pl.String).fill_null(NULL).cast(known, strict=False).to_physical()
+        values = cells.cast(pl.Float32).to_numpy()
+        return np.where(np.isinf(values), np.float32(np.nan), values)
+
+    @_kept
+    def times(self, table: str) -> np.ndarray:
+        source = self.tables[table]
+        if source.time_col is None:
+            return np.broadcast_to(np.int64(ALWAYS), self.sizes[table])
+        return nanoseconds(source.read([source.time_col])[0])
+
+    @_kept
+    def keys(self, link: Link) -> np.ndarray:
+        """Each child's parent, or -1."""
+        return self.cells(link.child, link.column).cast(pl.Int32).fill_null(-1).to_numpy()
+
+    @_kept
+    def children(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
+        """The child rows by parent, then time, then position; and where each parent's begin, and the last one's end."""
+        times, keys = self.times(link.child), self.keys(link)
+        in_order = bool(np.all(times[:-1] <= times[1:]))
+        by_time = np.arange(len(keys)) if in_order else pl.Series(times).arg_sort().to_numpy()
+        # Sorting one integer that holds both the key and the position is several times faster than a stable argsort.
+        packed = keys[by_time].astype(np.int64) << 32
+        packed |= np.arange(len(keys))
+        packed.sort()
+        starts = np.searchsorted(packed, np.arange(self.sizes[link.parent] + 1) << 32)
+        packed &= 2**32 - 1
+        return (packed if in_order else by_time[packed]).astype(np.int32), starts
+
+    def release(self) -> None:
+        """Forget the columns' values. Keys, times and indexes stay."""
+        self.kept = {key: value for key, value in self.kept.items() if key[0] != "values"}
+
+
+def kind_of(arrow_type: pa.DataType) -> Kind | None:
+    """What a column can be, going by its type alone: any text may be a category."""
+    types = pa.types
+    if any(test(arrow_type) for test in (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)):
+        return "number"
+    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
+        return "time"
+    return "category" if types.is_string(arrow_type) or types.is_large_string(arrow_type) else None

@@ -1,0 +1,62 @@
+"""Which features deep feature synthesis makes of a schema: those of featuretools, with RelArena's primitives."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from relbox_dfs.features import NULL, Aggregate, Column, Feature, Link
+from relbox_dfs.store import Store, kind_of
+
+MAX_DEPTH = 4
+MAX_CATEGORIES = 9
+_STATISTICS = {"number": ("max", "mean", "min", "std"), "time": ("max", "mean", "min"), "category": ("mode",)}
+
+
+def synthesise(store: Store, entity_table: str, depth: int) -> list[Feature]:
+    """The entity table's features up to `depth`, which counts the step from the entity to the anchor as well."""
+    links = [link for link in store.links if link.child != link.parent]
+    found: dict[str, list[Feature]] = {}
+
+    def expand(table: str, steps: int) -> None:
+        # A table is expanded once. Reached again, it gives the features that it has by then.
+        if table in found or steps < 0:
+            return
+        features = found[table] = [Feature(column) for column in _columns(store, table)]
+        below = [link for link in links if link.parent == table]
+        above = [link for link in links if link.child == table]
+        for link in below:
+            expand(link.child, steps - 1)
+        for link in below:
+            if link.child in found:
+                features += [each for each in _aggregates(link, found[link.child]) if each.steps <= steps]
+        for link in above:
+            expand(link.parent, steps - 1)
+        for link in above:
+            copied = (each for each in found.get(link.parent, []) if each.steps < steps)
+            features += [dataclasses.replace(each, hops=(link, *each.hops)) for each in copied]
+
+    # Where a schema has cycles, a shallower walk would find other features than the shallow ones of the deepest walk.
+    expand(entity_table, MAX_DEPTH - 1)
+    return [feature for feature in found[entity_table] if feature.steps < depth]
+
+
+def _columns(store: Store, table: str) -> Iterator[Column]:
+    for name, arrow_type in store.attributes(table).items():
+        kind = kind_of(arrow_type)
+        if kind == "category":
+            cells = store.cells(table, name)
+            # Free text shows in the first rows, which saves hashing all of it.
+            if all(part.drop_nulls().n_unique() <= MAX_CATEGORIES for part in (cells.head(1000), cells)):
+                yield Column(table, name, kind, tuple(cells.unique().fill_null(NULL).unique().sort()))
+        elif kind:
+            yield Column(table, name, kind)
+
+
+def _aggregates(link: Link, features: list[Feature]) -> Iterator[Feature]:
+    yield Feature(Aggregate("count", (link,)))
+    for feature in features:
+        if feature.hops and isinstance(feature.hops[0], Link) and feature.hops[0].parent == link.parent:
+            continue
+        inner = feature.value.statistic if isinstance(feature.value, Aggregate) else None
+        for statistic in _STATISTICS[feature.kind]:
+            if statistic != inner or statistic in ("mean", "mode"):
+                yield Feature(Aggregate(statistic, (link,), feature))  # type: ignore[arg-type]

@@ -1,0 +1,157 @@
+"""Statistics at every cut-off: values are reduced at the first cut-off that sees them, then accumulated."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from relbox_dfs.cutoffs import Cutoffs
+from relbox_dfs.features import Aggregate
+
+
+@dataclass(frozen=True)
+class Passing:
+    """Values that hold at one cut-off only, each standing for `weights` rows."""
+
+    at: np.ndarray
+    weights: np.ndarray
+    values: np.ndarray
+
+
+class Arrivals:
+    """Rows, each with the cut-off from which it counts and with its own time. Their number needs no values."""
+
+    def __init__(self, cutoffs: Cutoffs, at: np.ndarray, times: np.ndarray) -> None:
+        self.cutoffs, self.at, self.times = cutoffs, at, times
+        self._kept: dict[tuple[str, int | None, int | None], np.ndarray] = {}
+
+    def reduce(self, values: np.ndarray | None, at: np.ndarray | None = None) -> np.ndarray:
+        size = len(self.cutoffs)
+        return np.bincount(self.at if at is None else at, values, size + 1)[:size].astype(np.float64, copy=False)
+
+    def leaving(self, times: np.ndarray) -> np.ndarray:
+        """For each row the first cut-off of its run after `times`; where there is none, one past all cut-offs."""
+        runs = self.cutoffs.run[self.at]
+        at = self.cutoffs.first_after(runs, times)
+        return np.where(at < self.cutoffs.ends[runs], at, len(self.cutoffs))
+
+    def total(self, values: np.ndarray | None, window: int | None = None, half_life: int | None = None) -> np.ndarray:
+        """The sum at each cut-off, or for None the count."""
+        key = ("count", window, half_life)
+        if values is None and key in self._kept:
+            return self._kept[key]
+        if half_life:
+            if (name := ("weights", None, half_life)) not in self._kept:
+                self._kept[name] = np.exp2((self.times - self.cutoffs.times[self.at]) / half_life)
+            changes = self.reduce(self._kept[name] if values is None else self._kept[name] * values)
+        else:
+            changes = self.reduce(values)
+        if window:
+            if (name := ("leaving", window, None)) not in self._kept:
+                self._kept[name] = self.leaving(self.times + window)
+            changes -= self.reduce(values, self._kept[name])
+        total = self.cutoffs.running_sum(changes, half_life)
+        if values is None:
+            self._kept[key] = total
+        return total
+
+
+class Tally:
+    """One column's statistics. Missing values are skipped, and a statistic of no values is NaN."""
+
+    def __init__(self, rows: Arrivals, values: np.ndarray, passing: Passing | None = None) -> None:
+        known = ~np.isnan(values)
+        if not known.all():
+            rows, values = Arrivals(rows.cutoffs, rows.at[known], rows.times[known]), values[known]
+        if passing and not (known := ~np.isnan(passing.values)).all():
+            passing = Passing(passing.at[known], passing.weights[known], passing.values[known])
+        self.rows, self.values, self.passing = rows, values.astype(np.float64, copy=False), passing
+
+    def __call__(self, aggregate: Aggregate) -> np.ndarray:
+        if aggregate.statistic == "mode":
+            assert aggregate.of and aggregate.of.column
+            return self._mode(len(aggregate.of.column.categories))
+        if aggregate.statistic == "distinct":
+            return self._distinct(aggregate.window)
+        if aggregate.statistic == "std":
+            return self._std()
+        if aggregate.statistic in ("max", "min"):
+            return self._extreme(1 if aggregate.statistic == "max" else -1)
+        if aggregate.window or aggregate.half_life:
+            count, total = (self.rows.total(v, aggregate.window, aggregate.half_life) for v in (None, self.values))
+        else:
+            count, total = self._lasting[0] + self._passing[0], self._lasting[1] + self._passing[1]
+        if aggregate.statistic == "sum":
+            return np.where(count > 0, total, 0)
+        return np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
+
+    @cached_property
+    def _lasting(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.rows.total(None), self.rows.total(self.values)
+
+    @cached_property
+    def _passing(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        if not (passing := self.passing):
+            return 0.0, 0.0
+        weights = passing.weights
+        return self.rows.reduce(weights, passing.at), self.rows.reduce(weights * passing.values, passing.at)
+
+    def _extreme(self, sign: int) -> np.ndarray:
+        extreme = np.full(len(self.rows.cutoffs), -np.inf)
+        np.maximum.at(extreme, self.rows.at, self.values if sign > 0 else -self.values)
+        extreme = self.rows.cutoffs.running_max(extreme).copy()
+        if self.passing:
+            np.maximum.at(extreme, self.passing.at, sign * self.passing.values)
+        return np.where(extreme > -np.inf, sign * extreme, np.nan)
+
+    def _std(self) -> np.ndarray:
+        count, total = self._lasting
+        squares = self.rows.cutoffs.running_sum(self._added_squares(self.rows.at, None, self.values, count, total))
+        if passing := self.passing:
+            count, total = count + self._passing[0], total + self._passing[1]
+            squares += self._added_squares(passing.at, passing.weights, passing.values, count, total)
+        return np.sqrt(np.divide(squares, count - 1, out=np.full(len(count), np.nan), where=count > 1))
+
+    def _added_squares(
+        self, at: np.ndarray, weights: np.ndarray | None, values: np.ndarray, count: np.ndarray, total: np.ndarray
+    ) -> np.ndarray:
+        """How much these values add to the squared deviations of a whole, with `count` and `total`, that has them.
+
+        This is the update of Chan, Golub and LeVeque. Every term is a square, so nothing cancels.
+        """
+        added = self.rows.reduce(weights, at)
+        mean = self.rows.reduce(values if weights is None else weights * values, at) / np.maximum(added, 1)
+        squares = np.square(values - mean[at])
+        within = self.rows.reduce(squares if weights is None else weights * squares, at)
+        shift = np.square(mean - total / np.maximum(count, 1))
+        return within + shift * added * count / np.maximum(count - added, 1)
+
+    def _mode(self, categories: int) -> np.ndarray:
+        """Of equally frequent categories, the first."""
+        size = len(self.rows.cutoffs)
+        changes = np.bincount(self.values.astype(np.int64) * size + self.rows.at, minlength=categories * size)
+        mode, most = np.full(size, np.nan), np.zeros(size)
+        for code, change in enumerate(changes.reshape(categories, size)):
+            count = self.rows.cutoffs.running_sum(change)
+            if passing := self.passing:
+                count += self.rows.reduce(passing.weights * (passing.values == code), passing.at)
+            mode = np.where(count > most, code, mode)
+            np.maximum(most, count, out=most)
+        return mode
+
+    def _distinct(self, window: int | None) -> np.ndarray:
+        """A row counts until it is too old or its value comes again."""
+        rows = self.rows
+        until = np.full(len(rows.at), len(rows.cutoffs)) if window is None else rows.leaving(rows.times + window)
+        order, again = self._repeats
+        until[order[:-1][again]] = np.minimum(until[order[:-1][again]], rows.at[order[1:][again]])
+        return rows.cutoffs.running_sum(rows.reduce(None) - rows.reduce(None, until))
+
+    @cached_property
+    def _repeats(self) -> tuple[np.ndarray, np.ndarray]:
+        pairs = self.rows.cutoffs.run[self.rows.at] << 32 | self.values.astype(np.float32).view(np.uint32)
+        order = pl.select(pl.arg_sort_by(pl.Series(pairs), pl.Series(self.rows.times))).to_series().to_numpy()
+        return order, np.diff(pairs[order]) == 0
