@@ -2,12 +2,13 @@
 
 import dataclasses
 import datetime
+import pickle
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relbox_sdk import Database, Split, Table, Task, TaskType
+from relbox_sdk import Context, Database, Split, Table, Task, TaskType
 
 MEMBERS = 12
 WINDOW = datetime.timedelta(days=10)
@@ -83,3 +84,26 @@ def prepared(method, task, split, folder):
     folder.mkdir()
     method.prepare(task, split, folder)
     return dataclasses.replace(split, prepared=folder)
+
+
+def fitted(model_class, task, folder, *, config, split=None, seed=0, weights=None, **settings):
+    """A model in its quick profile, changed by `settings`, after prepare and fit on the inner split."""
+    settings = {**model_class.profiles["quick"].settings, **settings}
+    context = Context(settings=settings, weights=weights or {})
+    split = prepared(model_class(context=context), task, split or club_split(task, outer=False), folder)
+    model = model_class(config, dataclasses.replace(context, split=split))
+    model.fit(task, split.db, split.train, split.val, seed=seed)
+    return model
+
+
+def reopened(model, task, split, folder):
+    """The model as a saved predictor is opened: unpickled, with a new context on another split."""
+    split = prepared(type(model)(context=model.context), task, split, folder)
+    copy = pickle.loads(pickle.dumps(model))
+    copy.context = dataclasses.replace(model.context, split=split)
+    return copy
+
+
+def predicted(model, task, part="val"):
+    split = model.context.split
+    return model.predict(task, split.db, split.anchors(task, part))
