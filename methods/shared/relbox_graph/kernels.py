@@ -1,0 +1,68 @@
+"""Numerical building blocks, and the choice of precision and of memory handling for the machine at hand."""
+
+import ctypes
+import platform
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def mixed_precision(device: str) -> torch.autocast:
+    """Compute in bfloat16 where the device has instructions for it. Parameters stay in float32."""
+    kind = torch.device(device).type
+    if kind == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(kind, torch.bfloat16, enabled=native)
+
+
+def reuse_freed_memory() -> None:
+    """By default glibc maps each large tensor afresh, and the page faults cost more than the arithmetic."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU the mask takes 16 random bits an element from NumPy, several times faster than torch draws it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.p or x.is_cuda:
+            return functional.dropout(x, self.p, self.training)
+        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
+        kept = bits.view(np.uint16)[: x.numel()] >= round(self.p * 2**16)
+        return _Masked.apply(x, torch.from_numpy(kept.view(np.uint8)).view(x.shape), 1 / (1 - self.p))
+
+
+class _Masked(torch.autograd.Function):
+    """`x * mask * scale`, keeping one byte an element for the backward pass."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, mask: Tensor, scale: float) -> Tensor:
+        context.save_for_backward(mask)
+        context.scale = scale
+        return mask.to(x.dtype).mul_(x).mul_(scale)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        (mask,), (gradient,) = context.saved_tensors, gradients
+        return mask.to(gradient.dtype).mul_(gradient).mul_(context.scale), None, None
+
+
+class AgeEncoder(nn.Linear):
+    """A linear map of the sinusoidal encoding of an age in days."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels)
+
+    def forward(self, days: np.ndarray) -> Tensor:
+        frequencies = torch.logspace(0, 1, self.in_features // 2, 1e-4, device=self.weight.device)
+        angles = torch.from_numpy(days).to(self.weight)[:, None] * frequencies
+        return super().forward(torch.cat([angles.sin(), angles.cos()], dim=1))

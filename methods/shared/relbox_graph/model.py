@@ -1,0 +1,128 @@
+"""The base of the graph methods: a relbox model around a network that maps anchors to outputs."""
+
+import abc
+import gc
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from relbox_graph.draws import Anchors
+from relbox_graph.kernels import reuse_freed_memory
+from relbox_graph.prepared import Layout, Prepared, prepare
+from relbox_graph.text import GLOVE, MINILM
+from relbox_graph.training import Labelled, Schedule, Target, Trainer, predict
+from relbox_sdk import Database, Model, Needs, Profile, Space, Table, Task
+
+_SMALLEST_BATCH = 16
+_TRAINING_SHARE = 0.8
+"""Of a time limit. The rest is left for predicting."""
+
+
+def paper_profile(trials: int, **settings: Any) -> Profile:
+    shared = {
+        "batch_size": 512,
+        "epochs": 10,
+        "epoch_steps": 2000,
+        "checkpoint_rows": None,
+        "standardise_labels": False,
+        "row_width": 128,
+        "row_depth": 4,
+        "text_strings": None,
+        "text_tokens": 256,
+    }
+    return Profile(trials=trials, settings=shared | settings, weights=[GLOVE])
+
+
+def quick_profile(trials: int, space: Space, **settings: Any) -> Profile:
+    shared = {
+        "batch_size": 256,
+        "epochs": 10,
+        "epoch_steps": 20,
+        "checkpoint_rows": 2048,
+        # A few hundred steps cannot move an output to labels in the thousands.
+        "standardise_labels": True,
+        "row_width": 64,
+        "row_depth": 2,
+        "text_strings": 20_000,
+        "text_tokens": 24,
+    }
+    return Profile(trials=trials, space=space, settings=shared | settings, weights=[MINILM])
+
+
+class GraphModel(Model):
+    needs = Needs(gpu="optional")
+
+    @abc.abstractmethod
+    def build(self, layout: Layout, entity_table: str) -> nn.Module:
+        """A new network, called with a `Prepared` and `Anchors`, that returns one number for each anchor."""
+
+    def schedule(self, train_rows: int) -> Schedule:
+        steps = {name: self.context.settings[name] for name in ("batch_size", "epochs", "epoch_steps")}
+        return Schedule(**steps, learning_rate=self.config["lr"])
+
+    def prepare_database(self, db: Database, folder: Path) -> None:
+        torch.set_num_threads(self.context.threads)
+        prepare(db, folder, self.context)
+
+    def fit(
+        self,
+        task: Task,
+        db: Database,
+        train_table: Table,
+        val_table: Table | None,
+        *,
+        seed: int,
+        time_limit: float | None = None,
+    ) -> None:
+        deadline = time.monotonic() + _TRAINING_SHARE * (time_limit or math.inf)
+        settings, device = self.context.settings, self.context.device
+        prepared = self._open(db, None)
+        self.layout, self.seed = prepared.layout, seed
+        train = self._labelled(task, train_table, None)
+        val = self._labelled(task, val_table, settings["checkpoint_rows"]) if val_table else None
+        self.target = Target.of(train[1], binary=task.is_binary, standardise=settings["standardise_labels"])
+        schedule = self.schedule(len(train_table))
+        while True:
+            torch.manual_seed(seed)
+            self.network = self.build(self.layout, task.entity_table)
+            try:
+                self.notes["epoch"] = Trainer(self.network.to(device), prepared, self.target, schedule, device).run(
+                    train, val, seed=seed, deadline=deadline, progress=self.context.progress
+                )
+                break
+            except torch.OutOfMemoryError:
+                if schedule.batch_size <= _SMALLEST_BATCH:
+                    raise
+            schedule = replace(schedule, batch_size=schedule.batch_size // 2)
+            self.notes["retried_with_batch_size"] = schedule.batch_size
+            print(f"Out of device memory; starting again with batches of {schedule.batch_size}.")
+            gc.collect()
+        self.batch_size = schedule.batch_size
+        # A saved predictor must open on a machine without a GPU.
+        self.network.cpu()
+
+    def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
+        prepared, anchors = self._open(db, self.layout), self._anchors(task, table)
+        predictions = predict(self.network.to(self.context.device), prepared, self.target, anchors, self.batch_size)
+        self.network.cpu()
+        return predictions
+
+    def _open(self, db: Database, layout: Layout | None) -> Prepared:
+        torch.set_num_threads(self.context.threads)
+        reuse_freed_memory()
+        return Prepared(db, self.context, layout)
+
+    def _anchors(self, task: Task, table: Table) -> Anchors:
+        return Anchors.keyed(table.numpy(task.entity_col), table.numpy(task.time_col), self.seed)
+
+    def _labelled(self, task: Task, table: Table, limit: int | None) -> Labelled:
+        anchors, labels = self._anchors(task, table), table.read([task.target_col])[0].to_numpy().astype(float)
+        # The keys are random, so the smallest make a random sample.
+        chosen = np.sort(np.argsort(anchors.keys)[:limit]) if limit else slice(None)
+        return anchors[chosen], labels[chosen]
