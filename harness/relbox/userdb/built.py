@@ -13,12 +13,12 @@ from relbox.userdb.spec import TaskFile
 from relbox_sdk import Task
 
 SPLITS = ("train", "val", "test")
+PRIVATE = "relbox:"
+"""Starts the names of the columns and tables that relbox adds."""
 
 
 class Link(msgspec.Struct, kw_only=True):
     parent: str
-    empty: int
-    unmatched: int
     one_to_one: bool
 
 
@@ -27,7 +27,6 @@ class BuiltTable(msgspec.Struct, kw_only=True):
 
     file: str
     rows: int
-    rows_without_time: int
     first: datetime.datetime | None
     last: datetime.datetime | None
     pkey_col: str | None
@@ -74,6 +73,13 @@ class BuiltTask(msgspec.Struct, kw_only=True):
     test_cutoff: datetime.datetime
     withheld: dict[str, list[str]]
     findings: list[str]
+
+
+class BuiltForecast(BuiltTask, kw_only=True):
+    entities: int
+    """How many exist at the test cut-off."""
+    query_chooses: bool
+    """Whether the test table holds the query's own population. If not, it holds every entity."""
 
 
 def read_parquet(path: Path) -> pa.Table:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from relbox.errors import RelboxError
-from relbox.userdb.built import BuiltTable, BuiltTables, Link
+from relbox.userdb.built import PRIVATE, BuiltTable, BuiltTables, Link
 from relbox.userdb.columns import TypedTable, read_table
-from relbox.userdb.engine import Engine, blame, is_number, is_time, literal, name, open_engine, parquet
+from relbox.userdb.engine import INTEGER_TYPES, Engine, blame, is_number, is_time, literal, name, open_engine, parquet
 from relbox.userdb.keys import check_primary_key, describe_link, key_match
-from relbox.userdb.sources import PRIVATE, ROW
+from relbox.userdb.sources import ROW
 from relbox.userdb.spec import DatabaseFile, TableSpec
 
 # Methods receive times in nanoseconds, which span little more than this.
@@ -54,14 +54,12 @@ def _order(spec: TableSpec) -> str:
 
 
 def _for_methods(value: str, kind: str, inferred: bool) -> str:
-    if is_time(kind):
-        return f"CAST(CASE WHEN {value} {_REPRESENTABLE} THEN CAST({value} AS TIMESTAMP) END AS TIMESTAMP_NS)"
     # Whether a text file's numbers are all whole depends on rows after the cut-off, so methods are not told.
-    if is_number(kind) and (inferred or kind.startswith("DECIMAL") or "HUGE" in kind) and kind != "DOUBLE":
+    if kind in INTEGER_TYPES and inferred:
         return f"CAST({value} AS DOUBLE)"
     if kind == "INTERVAL":
         return f"epoch({value})"
-    return value if is_number(kind) or kind in ("BOOLEAN", "VARCHAR") else f"CAST({value} AS VARCHAR)"
+    return value if is_number(kind) or is_time(kind) or kind in ("BOOLEAN", "VARCHAR") else f"CAST({value} AS VARCHAR)"
 
 
 def _write(
@@ -71,9 +69,7 @@ def _write(
     own = {column: f"t.{name(column)}" for column in source.types}
     if spec.time_col:
         own[spec.time_col] = f"CAST({own[spec.time_col]} AS TIMESTAMP)"
-    shown = {
-        column: _for_methods(own[column], kind, column in source.inferred) for column, kind in source.types.items()
-    }
+    shown = {column: _for_methods(own[column], kind, source.inferred) for column, kind in source.types.items()}
 
     def unused(column: str) -> str:
         return unused(column + "_") if column.lower() in map(str.lower, shown) else column
@@ -121,19 +117,13 @@ def _write(
     links = {}
     for label, link in spec.links.items():
         linked = engine.value(f"SELECT count({name(link_names[label])}) FROM {parquet(path)}")
-        empty = 0
         if linked < rows:
             dated = f"(FROM {source.view} t WHERE {_dated(spec)})"
-            empty, finding = describe_link(engine, table, source, dated, link, _keys(link.table), rows, linked)
-            findings.append(finding)
-        one_to_one = set(link.columns) == set(spec.key)
-        links[link_names[label]] = Link(
-            parent=link.table, empty=empty, unmatched=rows - linked - empty, one_to_one=one_to_one
-        )
+            findings.append(describe_link(engine, table, source, dated, link, _keys(link.table), rows, linked))
+        links[link_names[label]] = Link(parent=link.table, one_to_one=set(link.columns) == set(spec.key))
     return BuiltTable(
         file=path.name,
         rows=rows,
-        rows_without_time=total - rows,
         first=first,
         last=last,
         pkey_col=pkey_col,

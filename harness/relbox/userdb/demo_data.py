@@ -9,9 +9,8 @@ from relbox import files
 from relbox.data.source import TaskData
 from relbox.errors import RelboxError
 from relbox.settings import Settings
-from relbox.userdb.loading import load_task
+from relbox.userdb.loading import cached, load_task
 from relbox.userdb.spec import hint
-from relbox.userdb.store import cached
 
 DEMO_TASKS = ("plane-delay", "plane-flights")
 _DESCRIPTIONS = Path(__file__).with_name("demo")

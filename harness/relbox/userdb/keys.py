@@ -45,15 +45,15 @@ def check_primary_key(engine: Engine, table: TypedTable, key: Sequence[str]) -> 
 
 def describe_link(
     engine: Engine, table: str, source: TypedTable, dated: str, link: CompositeKey, keys: str, rows: int, linked: int
-) -> tuple[int, str]:
-    """For a link that some rows lack: how many of those are empty, and a finding. Refuses one that never matches."""
+) -> str:
+    """The finding for a link that some rows lack. Refuses one that never matches."""
     columns = [f"t.{name(column)}" for column in link.columns]
     present = " AND ".join(f"{column} IS NOT NULL" for column in columns)
     empty = engine.value(f"SELECT count(*) FROM {dated} t WHERE NOT ({present})")
     label = ", ".join(link.columns)
     finding = f"{table}.{label}: {rows - linked:,} of {rows:,} rows have no row in {link.table}"
     if linked + empty == rows:
-        return empty, f"{finding}: the key is empty."
+        return f"{finding}: the key is empty."
     parent = engine.types(keys)
     exact = " AND ".join(
         key_match(value, source.types[column], f"p.{key}", kind)
@@ -78,9 +78,8 @@ def describe_link(
             f"{source.where}: {label}: no foreign key matches a row of {link.table}. It has values such as {example}, "
             f"and {link.table} has {other}. {remedy}, or correct `fkeys`."
         )
-    finding += (
-        f": {empty:,} keys are empty, and {rows - linked - empty:,} such as {example} match nothing and are nulled."
-    )
+    finding += f": {rows - linked - empty:,} keys such as {example} match nothing and are nulled"
+    finding += f", and {empty:,} are empty." if empty else "."
     if near:
         finding += f" {link.table} has {other}, which differs only in case, spaces or leading zeros. {remedy}."
-    return empty, finding
+    return finding

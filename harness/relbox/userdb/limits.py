@@ -3,7 +3,7 @@
 MAX_TABLE_BYTES = 200 * 10**9
 MAX_TABLE_ROWS = 10**9
 MAX_COLUMNS = 2_000
-MAX_ANCHORS = 5_000
+MAX_ANCHORS = 10_000
 """Anchor times in one split."""
 MAX_LABEL_ROWS = 50_000_000
 """In one split. Label tables are held in memory, at 24 bytes a row."""

@@ -21,6 +21,8 @@ def _pattern(mark: str) -> str:
 @dataclass(frozen=True)
 class NumberSurvey:
     values: int
+    numeric: int
+    """Values that either decimal mark explains."""
     plain: int
     """Values that a cast reads."""
     whole: int
@@ -33,10 +35,6 @@ class NumberSurvey:
     """A value that the two marks read differently."""
     units: list[str]
 
-    @property
-    def marks(self) -> list[str]:
-        return [mark for mark, count in self.fits.items() if count == self.values]
-
 
 def survey(engine: Engine, distinct: str) -> NumberSurvey:
     """`distinct` has each value `v` with its count `n`."""
@@ -44,8 +42,9 @@ def survey(engine: Engine, distinct: str) -> NumberSurvey:
     def count(pattern: str) -> str:
         return f"coalesce(sum(n) FILTER (regexp_full_match(v, {literal(pattern)})), 0)"
 
-    values, plain, whole, codes, point, comma, not_point, not_comma, marked, units = engine.row(
-        rf"""SELECT coalesce(sum(n), 0), {count(_PLAIN)}, {count(r"[+-]?[0-9]{1,18}")}, {count("0[0-9]+|[0-9]{19,}")},
+    values, numeric, plain, whole, codes, point, comma, not_point, not_comma, marked, units = engine.row(
+        rf"""SELECT coalesce(sum(n), 0), coalesce(sum(n) FILTER (point OR comma), 0),
+            {count(_PLAIN)}, {count(r"[+-]?[0-9]{1,18}")}, {count("0[0-9]+|[0-9]{19,}")},
             coalesce(sum(n) FILTER (point), 0), coalesce(sum(n) FILTER (comma), 0),
             min(v) FILTER (NOT point), min(v) FILTER (NOT comma), min(v) FILTER (contains(v, '.') OR contains(v, ',')),
             list(DISTINCT unit ORDER BY unit) FILTER (unit <> '')
@@ -54,7 +53,7 @@ def survey(engine: Engine, distinct: str) -> NumberSurvey:
             FROM {distinct})"""
     )
     fits, misfit = {".": point, ",": comma}, {".": not_point, ",": not_comma}
-    return NumberSurvey(values, plain, whole, codes, fits, misfit, marked, units or [])
+    return NumberSurvey(values, numeric, plain, whole, codes, fits, misfit, marked, units or [])
 
 
 def read_number(text: str, found: NumberSurvey, mark: str) -> str:

@@ -1,38 +1,39 @@
 """Running the label query: on the user's own ids, on the declared tables as of a time, and with no other access."""
 
 import contextlib
-import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import pyarrow as pa
+import numpy as np
+import pyarrow.parquet as pq
 
 from relbox.errors import RelboxError
 from relbox.userdb import limits, sql_rules
-from relbox.userdb.built import BuiltDatabase
+from relbox.userdb.built import PRIVATE, BuiltDatabase
 from relbox.userdb.engine import Engine, blame, exact_path, is_number, is_time, literal, name, open_engine, parquet
 from relbox.userdb.keys import key_match, show_key
+from relbox.userdb.label_rows import LabelRows
 from relbox.userdb.schedule import Time, Window, show
-from relbox.userdb.sources import PRIVATE
 from relbox.userdb.spec import ANCHOR_TABLE, TaskFile
 from relbox_sdk import TaskType
 
-_RESULT, _PLACED = name(PRIVATE + "result"), name(PRIVATE + "placed")
+_QUERY, _PLACED = PRIVATE + "query", name(PRIVATE + "placed")
 _TRUE, _FALSE = "'1', 'true', 't', 'yes', 'y'", "'0', 'false', 'f', 'no', 'n'"
 
 
 class LabelQuery:
-    """Gives tables of `time`, `entity` (a position) and `target`, sorted by time, then entity."""
-
     def __init__(self, engine: Engine, task: TaskFile, database: BuiltDatabase, window: Window) -> None:
         self.engine, self.task, self.database, self.window = engine, task, database, window
         self.spec = task.spec
         self.sql = self.spec.query.replace("{timedelta}", str(window))
         self.rows_without_entity = 0
         """Counts what `labels` has dropped."""
-        self.count = functools.cache(self._count)
+        self._counts: dict[tuple[str, Time], int] = {}
         nodes = sql_rules.parse(engine, self.sql, f"{task.path}: query")
         sql_rules.check_tables(nodes, [*database.tables, ANCHOR_TABLE], f"{task.path}: query")
+        self.used = [table for table in database.tables if table.lower() in sql_rules.tables_used(nodes)]
+        self.last = max(filter(None, (database.tables[table].last for table in self.used)), default=database.last)
+        """The last time in the tables that the query reads."""
         self.threads = engine.threads if sql_rules.ignores_row_order(nodes) else 1
         paths = [
             spelling
@@ -47,21 +48,30 @@ class LabelQuery:
     def stored(self, table: str) -> str:
         return parquet(self.database.path(table))
 
-    def _count(self, table: str, cutoff: Time) -> int:
+    def count(self, table: str, cutoff: Time) -> int:
         """How many of a table's rows exist as of `cutoff`."""
-        built = self.database.tables[table]
-        if not built.time_col or not built.last or cutoff >= built.last:
-            return built.rows
-        time = name(built.own[built.time_col])
-        return self.engine.value(f"SELECT count(*) FROM {self.stored(table)} WHERE {time} <= {literal(cutoff)}")
+        return self.counts(table, [cutoff])[0]
 
-    def labels(self, anchors: Sequence[Time], cutoff: Time) -> pa.Table:
+    def counts(self, table: str, cutoffs: Sequence[Time]) -> list[int]:
+        built = self.database.tables[table]
+        if not built.time_col:
+            return [built.rows] * len(cutoffs)
+        if missing := sorted({cutoff for cutoff in cutoffs if (table, cutoff) not in self._counts}):
+            added = np.zeros(len(missing) + 1, np.int64)
+            with pq.ParquetFile(self.database.path(table)) as file:
+                for batch in file.iter_batches(1 << 20, columns=[built.time_col]):
+                    first_cutoff = np.array(missing, "datetime64[us]").searchsorted(batch.column(0).to_numpy())
+                    added += np.bincount(first_cutoff, minlength=len(added))
+            self._counts |= {(table, cutoff): int(rows) for cutoff, rows in zip(missing, added.cumsum(), strict=False)}
+        return [self._counts[table, cutoff] for cutoff in cutoffs]
+
+    def labels(self, anchors: Sequence[Time], cutoff: Time) -> LabelRows:
         """The checked labels, from the database as of `cutoff`."""
         self._run(anchors, cutoff, cutoff)
         self._check(anchors)
         return self._fetch()
 
-    def probe(self, anchor: Time, cutoff: Time, rows_until: Time) -> pa.Table:
+    def probe(self, anchor: Time, cutoff: Time, rows_until: Time) -> LabelRows:
         """One anchor's unchecked labels, with keys as of `cutoff` but no row later than `rows_until`."""
         self._run([anchor], cutoff, rows_until)
         return self._fetch()
@@ -73,32 +83,32 @@ class LabelQuery:
         return show_key(self.engine.row(f"SELECT {columns} {found}"))
 
     def _run(self, anchors: Sequence[Time], cutoff: Time, rows_until: Time) -> None:
-        statements = [self._view(table, cutoff, rows_until) for table in self.database.tables]
+        """Fill the table of results, with each entity's position and each value that could not be understood."""
+        engine, spec = self.engine, self.spec
         values = ", ".join(f"({literal(anchor)})" for anchor in anchors)
-        statements.append(f'CREATE OR REPLACE TABLE {ANCHOR_TABLE} AS FROM (VALUES {values}) anchors("timestamp")')
-        self.engine.run("; ".join([*statements, f"SET threads = {self.threads}"]))
-        self.engine.connection.sql(self.sql).limit(limits.MAX_LABEL_ROWS + 1).create_view(PRIVATE + "query")
-        types = self._columns(self.engine.types(name(PRIVATE + "query")))
-        spec = self.spec
-        entity = self.database.tables[spec.entity_table]
-        stored = self.engine.types(self.stored(spec.entity_table))
+        views = "; ".join(self._view(table, cutoff, rows_until) for table in self.used)
+        engine.run(f'CREATE OR REPLACE TABLE {ANCHOR_TABLE} AS FROM (VALUES {values}) anchors("timestamp"); {views}')
+        engine.connection.sql(self.sql).create_view(_QUERY)
+        types = self._columns(engine.types(name(_QUERY)))
+        entity, entities = self.database.tables[spec.entity_table], self.stored(spec.entity_table)
+        stored = engine.types(entities)
         keys = [entity.own[column] for column in self.task.database.tables[spec.entity_table].key]
         matches = (
             key_match(f"r.{name(column)}", types[column], f"e.{name(key)}", stored[key])
             for column, key in zip(spec.entity_columns, keys, strict=True)
         )
-        ids = [f"r.{name(column)}" for column in spec.entity_columns]
-        target = f"r.{name(spec.target_col)}"
-        self.engine.run(
-            f"""CREATE OR REPLACE TABLE {_PLACED} AS
-            SELECT CAST(r.{name(spec.time_col)} AS TIMESTAMP) AS time, e.{name(str(entity.pkey_col))} AS entity,
-                {self._target(target, types[spec.target_col])} AS target,
-                CASE WHEN target IS NULL THEN CAST({target} AS VARCHAR) END AS unreadable,
-                CASE WHEN entity IS NULL THEN {" || ', ' || ".join(f"CAST({id} AS VARCHAR)" for id in ids)} END AS stray
-            FROM {name(PRIVATE + "query")} r LEFT JOIN {self.stored(spec.entity_table)} e ON {" AND ".join(matches)};
-            SET threads = {self.engine.threads}""".replace(
-                "WHEN target IS", f"WHEN {self._target(target, types[spec.target_col])} IS"
-            ).replace("WHEN entity IS", f"WHEN e.{name(str(entity.pkey_col))} IS")
+        written = " || ', ' || ".join(f"CAST(r.{name(column)} AS VARCHAR)" for column in spec.entity_columns)
+        position, label = f"e.{name(str(entity.pkey_col))}", f"r.{name(spec.target_col)}"
+        target = self._target(label, types[spec.target_col])
+        engine.run(
+            f"""SET threads = {self.threads};
+            CREATE OR REPLACE TABLE {_PLACED} AS
+            SELECT CAST(r.{name(spec.time_col)} AS TIMESTAMP) AS time, {position} AS entity, {target} AS target,
+                CASE WHEN {target} IS NULL THEN CAST({label} AS VARCHAR) END AS unreadable,
+                CASE WHEN {position} IS NULL THEN {written} END AS stray
+            FROM (FROM {name(_QUERY)} LIMIT {limits.MAX_LABEL_ROWS + 1}) r
+            LEFT JOIN {entities} e ON {" AND ".join(matches)};
+            SET threads = {engine.threads}"""
         )
 
     def _view(self, table: str, cutoff: Time, rows_until: Time) -> str:
@@ -111,9 +121,8 @@ class LabelQuery:
                     value = f"CASE WHEN t.{name(column)} < {visible} THEN t.{value} END"
             columns.append(f"{value} AS {name(column)}")
         dated = f"WHERE t.{name(built.own[built.time_col])} <= {literal(rows_until)}" if built.time_col else ""
-        return (
-            f"CREATE OR REPLACE VIEW {name(table)} AS SELECT {', '.join(columns)} FROM {self.stored(table)} t {dated}"
-        )
+        select = f"SELECT {', '.join(columns)} FROM {self.stored(table)} t {dated}"
+        return f"CREATE OR REPLACE VIEW {name(table)} AS {select}"
 
     def _columns(self, found: dict[str, str]) -> dict[str, str]:
         spec = self.spec
@@ -151,9 +160,8 @@ class LabelQuery:
         )
         if rows > limits.MAX_LABEL_ROWS:
             raise too_many_rows(self.task)
-        for (time,) in self.engine.rows(
-            f'FROM (SELECT DISTINCT time FROM {_PLACED}) ANTI JOIN {ANCHOR_TABLE} ON time = "timestamp" ORDER BY ALL LIMIT 1'
-        ):
+        others = f'FROM (SELECT DISTINCT time FROM {_PLACED}) ANTI JOIN {ANCHOR_TABLE} ON time = "timestamp"'
+        for (time,) in self.engine.rows(f"{others} ORDER BY ALL LIMIT 1"):
             raise refuse(
                 "time_col",
                 f"the query returns {spec.time_col} = {time and show(time)}, which is not an anchor such as "
@@ -192,10 +200,9 @@ class LabelQuery:
             )
         self.rows_without_entity += rows - placed
 
-    def _fetch(self) -> pa.Table:
-        return self.engine.arrow(
-            f"SELECT TRY_CAST(time AS TIMESTAMP_NS) AS time, entity, target FROM {_PLACED} WHERE entity IS NOT NULL ORDER BY ALL"
-        )
+    def _fetch(self) -> LabelRows:
+        placed = f"SELECT TRY_CAST(time AS TIMESTAMP_NS), entity, target FROM {_PLACED} WHERE entity IS NOT NULL"
+        return LabelRows(*(column.to_numpy() for column in self.engine.arrow(f"{placed} ORDER BY 1, 2").columns))
 
 
 def too_many_rows(task: TaskFile) -> RelboxError:

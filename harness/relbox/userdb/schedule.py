@@ -82,6 +82,24 @@ class Schedule:
             "test": self.closed(self.test, last, count),
         }
 
+    def known_by(self, at: Time, last: Time) -> list[Time]:
+        """The anchors whose windows have closed by `at` in data that end at `last`: the benchmark's, and more."""
+        end = min(at, last)
+        count = min(self.task.spec.num_eval_timestamps, limits.MAX_ANCHORS + 1) if at == self.test else None
+        anchors = [
+            *self.train_anchors(),
+            *self.closed(self.val, min(self.test, end), count),
+            *self.closed(self.test, end),
+        ]
+        anchors = [anchor for anchor in anchors if self.start <= anchor and self.window.after(anchor) <= end]
+        if len(anchors) <= limits.MIN_TRAIN_ANCHORS:
+            raise self.task.refuse(
+                "timedelta",
+                f"{len(anchors)} window(s) close between {show(self.start)} and {show(end)}, and a forecast needs "
+                f"{limits.MIN_TRAIN_ANCHORS + 1}. Forecast from a later time, or shorten it.",
+            )
+        return anchors
+
     def _limited(self, anchors: Iterable[Time]) -> list[Time]:
         if len(found := list(itertools.islice(anchors, limits.MAX_ANCHORS + 1))) > limits.MAX_ANCHORS:
             raise self.task.refuse(

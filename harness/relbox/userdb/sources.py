@@ -12,11 +12,10 @@ import pyarrow.parquet as pq
 
 from relbox.errors import RelboxError
 from relbox.userdb import limits, text_files
+from relbox.userdb.built import PRIVATE
 from relbox.userdb.engine import Engine, blame, exact_path, literal, name, parquet
 from relbox.userdb.spec import TableSpec, hint
 
-PRIVATE = "relbox:"
-"""Starts the names of the columns that relbox adds."""
 ROW = name(PRIVATE + "row")
 _NOT_TABLES = {".xls", ".xlsx", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".pkl", ".tar"}
 

@@ -70,7 +70,7 @@ def read_task(path: Path) -> TaskFile:
 
 
 def read_database(path: Path) -> DatabaseFile:
-    tables = {}
+    tables: dict[str, TableSpec] = {}
     for name, description in _mapping(path).items():
         if not isinstance(name, str) or not name or name.lower() in {ANCHOR_TABLE, *map(str.lower, tables)}:
             raise RelboxError(

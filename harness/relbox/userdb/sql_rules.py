@@ -62,6 +62,10 @@ def check_row_wise(nodes: list[Node], where: str) -> None:
         )
 
 
+def tables_used(nodes: list[Node]) -> set[str]:
+    return {node["table_name"].lower() for node in nodes if node.get("type") == "BASE_TABLE"}
+
+
 def columns_used(nodes: list[Node]) -> set[str]:
     return {node["column_names"][0].lower() for node in nodes if node.get("class") == "COLUMN_REF"}
 

@@ -66,8 +66,10 @@ def _open(path: Path, spec: TableSpec) -> Iterator[IO[str]]:
             if len(members) != 1:
                 raise RelboxError(f"{path}: expected one file in the archive, found {len(members)}. Unpack it.")
             stream = archive.open(members[0])
+        elif path.suffix.lower() == ".xz":
+            stream = stack.enter_context(lzma.open(path))
         else:
-            stream = stack.enter_context(lzma.open(path) if path.suffix.lower() == ".xz" else pa.input_stream(path))
+            stream = stack.enter_context(pa.input_stream(path))
         encoding = "utf-8-sig" if spec.encoding.lower() in ("utf-8", "utf8") else spec.encoding
         yield stack.enter_context(io.TextIOWrapper(stream, encoding, newline=""))
 

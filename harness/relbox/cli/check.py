@@ -1,0 +1,83 @@
+"""`relbox check`."""
+
+import argparse
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from tabulate import tabulate
+
+from relbox.data.tasks import load_task
+from relbox.settings import Settings
+from relbox.userdb.summary import pool, summarize
+
+_LINES_PER_SPLIT = 12
+_KINDS = {"string": "text", "large_string": "text", "bool": "boolean", "timestamp": "time", "date32": "time"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="TASK", help="a task's YAML file, or database/task")
+    parser.add_argument("--json", action="store_true", help="print one JSON object, with every anchor")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    summary = summarize(load_task(args.task, settings))
+    print(msgspec.json.encode(summary).decode() if args.json else _text(summary))
+    return 0
+
+
+def _text(summary: dict[str, Any]) -> str:
+    mean = "share of 1" if summary["task_type"] == "binary_classification" else "mean label"
+    tables = [
+        (
+            table["name"],
+            table["rows"],
+            table["rows_at_test_cutoff"],
+            table["pkey"],
+            table["time_col"],
+            _features(table, summary),
+        )
+        for table in summary["tables"]
+    ]
+    links = [(f"{link['table']}.{link['column']}", link["parent"], link["null_keys"]) for link in summary["links"]]
+    splits, periods = [], []
+    for split in summary["rows"]:
+        anchors = [anchor for anchor in summary["anchors"] if anchor["split"] == split]
+        splits.append((split, len(anchors), *pool(anchors)))
+        step = math.ceil(len(anchors) / _LINES_PER_SPLIT)
+        for start in range(0, len(anchors), step):
+            group = anchors[start : start + step]
+            ends = dict.fromkeys(str(anchor["time"]).removesuffix(" 00:00:00") for anchor in (group[0], group[-1]))
+            periods.append((split, " to ".join(ends), *pool(group)))
+    sections = [
+        f"{summary['task']}: {summary['task_type']} of {summary['target_col']} for {summary['entity_table']}",
+        _grid(tables, "table", "rows", "by test cut-off", "key", "time", "other columns"),
+        _grid(links, "link", "parent", "null keys"),
+        _grid(splits, "split", "anchors", "rows", mean),
+        _grid(periods, "split", "anchors", "rows", mean),
+        "\n".join(f"- {finding}" for finding in summary["findings"]),
+        "The task passes its checks.",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def _features(table: dict[str, Any], summary: dict[str, Any]) -> str:
+    keys = {
+        table["pkey"],
+        table["time_col"],
+        *(link["column"] for link in summary["links"] if link["table"] == table["name"]),
+    }
+    kinds = Counter(
+        _KINDS.get(kind.partition("[")[0], "number") for column, kind in table["columns"].items() if column not in keys
+    )
+    kinds["withheld"] = len(table["withheld"])
+    return ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
+
+
+def _grid(rows: Sequence[tuple[Any, ...]], *headers: str) -> str:
+    if not rows:
+        return ""
+    texts = [index for index, cell in enumerate(rows[0]) if not isinstance(cell, int | float)]
+    return tabulate(rows, headers, intfmt=",", floatfmt=".4f", disable_numparse=texts)
