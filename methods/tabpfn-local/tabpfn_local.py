@@ -86,7 +86,7 @@ class RDBLearn(InContextModel):
         "quick": Profile(
             trials=1,
             space=Grid(search_space.configs[:1]),
-            settings={"prepared_depth": 2, "context_rows": 1000, "estimators": 1},
+            settings={"prepared_depth": 2, "context_rows": 500, "estimators": 1},
             weights=V2,
         ),
         "paper": Profile(
