@@ -1,1 +1,21 @@
 """relbox: a benchmark for relational learning in which every method runs in its own image."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from relbox.errors import RelboxError
+
+if TYPE_CHECKING:
+    from relbox.benchmark import bench
+
+__version__ = "0.1.0"
+__all__ = ["RelboxError", "bench"]
+
+# Imported on use, so that a command loads only what it needs.
+_MODULES = {"bench": "benchmark"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'relbox' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"relbox.{_MODULES[name]}"), name)

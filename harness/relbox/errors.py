@@ -11,3 +11,7 @@ class MethodError(RelboxError):
 
 class InfrastructureError(RelboxError):
     """The machine's fault, such as a lost engine or a full disk. A retry may succeed."""
+
+
+class UnclearError(MethodError):
+    """The method was killed or its server lost. It is the method's fault only if it happens again in a new server."""

@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import re
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -33,6 +34,10 @@ class MethodFolder:
     """Whether it is locked twice, with torch's CPU build and with its CUDA build."""
     test_requirements: tuple[str, ...]
 
+    @property
+    def built_in(self) -> bool:
+        return self.folder.parent == METHODS
+
     def lock_path(self, flavour: Flavour) -> Path:
         return self.folder / ("requirements.cuda.lock" if self.torch and flavour == "cuda" else "requirements.lock")
 
@@ -47,7 +52,7 @@ class MethodFolder:
     def sources(self) -> dict[str, Path]:
         """The files that run, by their path in the image's code folder."""
         libraries = [package_folder("relbox_sdk"), *(METHODS / "shared" / name for name in self.shared)]
-        files = source_files(self.folder)
+        files = source_files(self.folder, leave_out={"method.toml", "results", "report", "tests"})
         for library in libraries:
             files |= {f"{library.name}/{name}": path for name, path in source_files(library).items()}
         return files
@@ -59,11 +64,11 @@ def package_folder(name: str) -> Path:
     return Path(spec.origin).parent
 
 
-def source_files(folder: Path) -> dict[str, Path]:
-    """A folder's files, less hidden ones, caches, environments, results, tests, prose and requirements."""
+def source_files(folder: Path, leave_out: Collection[str] = ()) -> dict[str, Path]:
+    """A folder's files, less hidden ones, bytecode, environments, tests, prose and requirements."""
     files = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "test_")) or path.name in {"__pycache__", "results", "tests"}:
+        if path.name.startswith((".", "test_")) or path.name in ("__pycache__", *leave_out):
             continue
         if path.is_dir():
             if not (path / "pyvenv.cfg").exists():

@@ -1,0 +1,23 @@
+"""`relbox build`."""
+
+import argparse
+
+from relbox.catalog.manifest import require_folder
+from relbox.options import RUNTIMES
+from relbox.runtimes.choice import open_runtime
+from relbox.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("methods", nargs="+", metavar="METHOD", help="a built-in name or a method folder")
+    parser.add_argument("--flavour", choices=["cpu", "cuda"], default="cpu", help="the build of torch; default: cpu")
+    parser.add_argument("--runtime", choices=RUNTIMES, help="default: docker where an engine answers, else local")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    for method in args.methods:
+        require_folder(method)
+    with open_runtime(args.runtime, settings) as runtime:
+        for method in args.methods:
+            print(runtime.resolve(method, args.flavour).location[0])
+    return 0

@@ -1,0 +1,149 @@
+"""Getting a method ready: built, described, and given what it needs. Whatever it lacks is refused here."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from relbox import cache
+from relbox.catalog.manifest import NAME_PATTERN
+from relbox.catalog.weights import fetch_weights
+from relbox.errors import MethodError, RelboxError
+from relbox.options import Options
+from relbox.progress import say
+from relbox.runtimes.base import Launch, Program, Runtime
+from relbox.runtimes.session import Session
+from relbox_sdk import Task
+from relbox_sdk.wire import PROTOCOL_VERSION
+from relbox_sdk.wire import method_pb2 as pb
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadyMethod:
+    program: Program
+    description: pb.Description
+    profile: str
+    launch: Launch
+    device: str
+    """`cpu`, or the GPU's name."""
+    weight_digests: Mapping[str, str]
+    secrets: Mapping[str, str] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
+    def is_system(self) -> bool:
+        return self.description.kind == pb.Description.KIND_SYSTEM
+
+    @property
+    def declared(self) -> pb.Profile:
+        return self.description.profiles[self.profile]
+
+    def supports(self, task: Task) -> bool:
+        return pb.TaskType.Value(f"TASK_TYPE_{task.task_type.upper()}") in self.description.task_types
+
+    def start(self, runtime: Runtime) -> Session:
+        greeting = pb.Session(profile=self.profile, device="cuda" if self.launch.gpus else "cpu", secrets=self.secrets)
+        return Session(runtime, self.program, self.launch, greeting)
+
+
+def ready_method(text: str, runtime: Runtime, options: Options, *, prepare_only: bool = False) -> ReadyMethod:
+    """With `prepare_only` no GPU is used or asked for, but `options.gpus` still chooses the image's flavour."""
+    program = runtime.resolve(text, "cuda" if options.gpus else "cpu")
+    description = describe(program, runtime, options)
+    name = description.name
+    if options.profile not in description.profiles:
+        raise RelboxError(f"{name} has no profile `{options.profile}`, only {', '.join(sorted(description.profiles))}.")
+    if description.gpu == pb.Description.GPU_REQUIRED and not options.gpus and not prepare_only:
+        reason = description.gpu_reason.rstrip(".") or "it says so"
+        raise RelboxError(f"{name} needs a CUDA GPU: {reason}. On a machine with one, pass `--gpus all`.")
+    gpus = options.gpus if description.gpu != pb.Description.GPU_UNUSED and not prepare_only else None
+    device = _gpu_name(gpus) if gpus else "cpu"
+    secrets = _secrets(program, description, options, runtime.settings.environ)
+    if description.network:
+        sends = f"{name} sends the censored database and its labels to {description.network.rstrip('.')}."
+        if not options.allow_network:
+            raise RelboxError(f"{sends} Pass `--allow-network` to agree.")
+        say(sends)
+    folders: dict[str, Path] = {}
+    digests: dict[str, str] = {}
+    for weights in description.profiles[options.profile].weights:
+        folders[weights.name], found = fetch_weights(weights, options.weights.get(weights.name), runtime.settings)
+        digests |= {f"{weights.name}/{path}": digest for path, digest in found.items()}
+    launch = Launch(
+        cpus=options.cpu_cap,
+        memory_bytes=options.memory_cap,
+        gpus=gpus,
+        network=bool(description.network),
+        weights=folders,
+    )
+    return ReadyMethod(
+        program=program,
+        description=description,
+        profile=options.profile,
+        launch=launch,
+        device=device,
+        weight_digests=digests,
+        secrets=secrets,
+    )
+
+
+def describe(program: Program, runtime: Runtime, options: Options) -> pb.Description:
+    """The description depends on the image alone, so the image is asked once."""
+
+    def ask(_: Path) -> bytes:
+        try:
+            launch = Launch(cpus=options.cpu_cap, memory_bytes=options.memory_cap)
+            session = Session(runtime, program, launch, pb.Session())
+        except MethodError as error:
+            raise MethodError(f"{program.title} {error}") from None
+        except TimeoutError:
+            raise MethodError(f"{program.title} did not describe itself in time; does its import hang?") from None
+        session.close()
+        return session.description.SerializeToString()
+
+    entry = cache.entry_path(runtime.settings.cache, "descriptions", program.identity)
+    description = pb.Description.FromString(cache.cached(entry, bytes, ask))
+    if description.protocol_version != PROTOCOL_VERSION:
+        raise RelboxError(
+            f"{program.title} speaks protocol version {description.protocol_version}, and this relbox speaks version "
+            f"{PROTOCOL_VERSION}."
+        )
+    profiles = description.profiles
+    for name in (description.name, *profiles, *(each.name for key in profiles for each in profiles[key].weights)):
+        if len(name) > 64 or not NAME_PATTERN.fullmatch(name):
+            raise RelboxError(
+                f"{program.title} uses the name {name[:80]!r}; use lower-case letters, digits and dashes."
+            )
+    if description.kind == pb.Description.KIND_UNSPECIFIED or not description.task_types:
+        raise RelboxError(f"{program.title} must say whether it is a model or a system, and which task types it takes.")
+    return description
+
+
+def _secrets(
+    program: Program, description: pb.Description, options: Options, environ: Mapping[str, str]
+) -> dict[str, str]:
+    secrets = {}
+    for secret in description.secrets:
+        # Otherwise any image could ask for any of the user's credentials.
+        allowed = program.built_in or secret.name in options.secrets
+        if allowed and environ.get(secret.name):
+            secrets[secret.name] = environ[secret.name]
+        elif secret.required:
+            remedy = "Set it" if allowed else f"Set it and pass `--secret {secret.name}`"
+            raise RelboxError(f"{description.name} needs the variable {secret.name}. {remedy}. {secret.advice}".strip())
+    return secrets
+
+
+def _gpu_name(gpus: str) -> str:
+    if not re.fullmatch(r"all|\d+(,\d+)*", gpus):
+        raise RelboxError(f"`--gpus` takes `all` or device numbers such as 0,1, not `{gpus}`.")
+    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader", *([] if gpus == "all" else ["-i", gpus])]
+    found = subprocess.run(command, capture_output=True, text=True) if shutil.which("nvidia-smi") else None
+    if not found or found.returncode or not found.stdout.strip():
+        raise RelboxError(f"`--gpus {gpus}` was given, but nvidia-smi finds no such GPU.")
+    return found.stdout.splitlines()[0].strip()
