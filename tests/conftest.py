@@ -24,3 +24,26 @@ def shared(unavailable):
     if not folder.is_dir():
         unavailable("the shared data folder is not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def docker_engine(unavailable):
+    """The client of the engine that DOCKER_HOST names."""
+    import docker
+
+    try:
+        return docker.from_env().api
+    except docker.errors.DockerException:
+        unavailable("no Docker engine answers")
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+def runtime(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker_engine")
+    return request.param
+
+
+@pytest.fixture
+def rel_f1(shared, monkeypatch):
+    monkeypatch.setenv("RELBENCH_CACHE_DIR", str(shared / "data" / "relbench"))

@@ -5,16 +5,15 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from relbox import files
 from relbox.catalog.manifest import find_folder
-from relbox.data.splits import make_splits
-from relbox.data.suites import TASK_TYPES, choose_tasks
-from relbox.data.tasks import load_task
+from relbox.data.suites import choose_tasks
+from relbox.data.tasks import CensoredTask, censored_task
 from relbox.errors import RelboxError
 from relbox.options import Options
 from relbox.progress import Progress, say
@@ -43,6 +42,8 @@ class Job:
     options: Options
     results: Path
     bars: bool = False
+    censored: Mapping[str, CensoredTask] = field(default_factory=dict)
+    """Tasks that were loaded beforehand, for a harness that cannot reach their sources."""
 
 
 def bench(
@@ -103,11 +104,11 @@ def admit(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[Rea
     """Fetch and check all data, and build every method, so that nothing is refused after work has begun."""
     tasks: list[Task] = []
     for text in job.tasks:
-        data = load_task(text, runtime.settings)
+        data = censored_task(text, runtime.settings)
         for finding in data.findings:
             say(f"{data.name}: {finding}")
-        check_scorable(data.name, make_splits(data, runtime.settings))
-        tasks.append(data.task)
+        check_scorable(data.name, data.splits)
+        tasks.append(data.splits.outer.task)
     methods = [ready_method(text, runtime, job.options, prepare_only=prepare_only) for text in job.methods]
     for method in methods:
         unfit = [text for text, task in zip(job.tasks, tasks, strict=True) if not method.supports(task)]
@@ -124,13 +125,13 @@ def admit(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[Rea
 def make_run(
     job: Job, method: ReadyMethod, task: str, seed: int, settings: Settings, harness_image: Image | None = None
 ) -> Run:
-    data = load_task(task, settings)
+    data = job.censored.get(task) or censored_task(task, settings)
     return Run(
         method=method,
         task=data.name,
-        task_file=None if task in TASK_TYPES else Path(task),
+        task_file=data.file,
         data_state=data.data_state,
-        splits=make_splits(data, settings),
+        splits=data.splits,
         seed=seed,
         options=job.options,
         results=job.results,

@@ -1,11 +1,35 @@
 """Loading a task from whichever source its name points to."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from relbox.data import relbench2
 from relbox.data.source import TaskData
+from relbox.data.splits import Splits, make_splits
 from relbox.data.suites import DEMO, TASK_TYPES, choose_tasks
 from relbox.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensoredTask:
+    name: str
+    file: Path | None
+    """The YAML file of a user's task."""
+    data_state: str
+    findings: Sequence[str]
+    splits: Splits
+
+
+def censored_task(text: str, settings: Settings) -> CensoredTask:
+    data = load_task(text, settings)
+    return CensoredTask(
+        name=data.name,
+        file=None if text in TASK_TYPES else Path(text).resolve(),
+        data_state=data.data_state,
+        findings=data.findings,
+        splits=make_splits(data, settings),
+    )
 
 
 def load_task(text: str, settings: Settings) -> TaskData:

@@ -1,0 +1,75 @@
+# Every target sets up what it needs. Further options for relbox go in ARGS, as in ARGS="--seed 0 1 2".
+PYTHON ?= python3
+HARNESS ?= container
+VENV := .venv
+RELBOX := $(VENV)/bin/relbox
+
+option = $(if $(2),--$(1) $(2))
+required = $(or $($(1)),$(error Give $(1), as in: make $@ $(2)))
+RESULTS_OPTION = $(call option,results,$(RESULTS))
+
+.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks proto boards
+
+bench: $(VENV)/installed
+	@$(RELBOX) bench $(call required,METHOD,METHOD=lightgbm) --harness $(HARNESS) $(call option,suite,$(SUITE)) \
+		$(call option,task,$(TASK)) $(call option,profile,$(PROFILE)) $(call option,trials,$(TRIALS)) \
+		$(call option,seed,$(SEED)) $(call option,runtime,$(RUNTIME)) $(call option,gpus,$(GPUS)) $(RESULTS_OPTION) $(ARGS)
+
+list: $(VENV)/installed
+	@$(RELBOX) list
+
+leaderboard: $(VENV)/installed
+	@$(RELBOX) leaderboard $(RESULTS_OPTION) $(ARGS)
+
+report: $(VENV)/installed
+	@$(RELBOX) report --out $(or $(OUT),report) $(RESULTS_OPTION) $(ARGS)
+
+publish: $(VENV)/installed
+	@$(RELBOX) publish $(call required,METHOD,METHOD=my-method) $(call required,REPOSITORY,REPOSITORY=host/name) $(ARGS)
+
+reproduce: $(VENV)/installed
+	@$(RELBOX) reproduce $(call required,RUN_ID,RUN_ID=...) $(RESULTS_OPTION) $(ARGS)
+
+install: $(VENV)/installed
+
+test: lint test-harness test-methods
+
+lint: $(VENV)/installed-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+test-harness: $(VENV)/installed-dev
+	$(VENV)/bin/pytest -q -rs --numprocesses 2 --dist loadfile --ignore tests/methods tests $(ARGS)
+
+# Each method's tests run in its own locked environment.
+test-methods: $(VENV)/installed
+	$(RELBOX) test lightgbm -q tests/methods/lightgbm tests/methods/shared/relbox_tabular
+
+perf: $(VENV)/installed-dev
+	$(VENV)/bin/python benchmarks/core.py $(ARGS)
+
+locks: $(VENV)/installed
+	$(VENV)/bin/python images/lock.py
+	for file in methods/*/method.toml; do folder=$$(dirname $$file); \
+		if [ -f $$folder/requirements.in ]; then $(RELBOX) lock $$folder || exit; fi; done
+
+# An older generator, because its code runs on every protobuf from 5.29 on, and a method's packages may cap protobuf.
+proto: $(VENV)/installed
+	$(VENV)/bin/uv tool run --from grpcio-tools==1.71.0 python -m grpc_tools.protoc -Irelbox_sdk/wire=proto/relbox/v1 \
+		--python_out=methods/sdk --pyi_out=methods/sdk relbox_sdk/wire/method.proto
+
+$(VENV)/bin/uv:
+	@echo "Setting up $(VENV) (once)..." >&2
+	@$(PYTHON) -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --quiet uv
+
+UV_INSTALL = $(VENV)/bin/uv pip install --quiet --python $(VENV) $(call option,default-index,$(PIP_INDEX_URL)) --editable .
+
+$(VENV)/installed: pyproject.toml | $(VENV)/bin/uv
+	@$(UV_INSTALL)
+	@touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	@$(UV_INSTALL) --group dev
+	@touch $@
