@@ -30,6 +30,9 @@ class Latest:
     skip: int = 0
 
 
+Hops = tuple[Link | Latest, ...]
+
+
 @dataclass(frozen=True)
 class Column:
     """A column as floats: numbers, nanoseconds since 1970, or positions in `categories` (NaN for any other value)."""
@@ -62,7 +65,18 @@ class Feature:
     """A value of the row that `hops` lead to."""
 
     value: Column | Aggregate
-    hops: tuple[Link | Latest, ...] = ()
+    hops: Hops = ()
+
+    @property
+    def table(self) -> str:
+        """The table whose rows have this feature."""
+        if self.hops:
+            return self.hops[0].child if isinstance(self.hops[0], Link) else self.hops[0].link.parent
+        return self.value.table if isinstance(self.value, Column) else self.value.route[0].parent
+
+    @property
+    def is_count(self) -> bool:
+        return isinstance(self.value, Aggregate) and self.value.of is None
 
     @property
     def steps(self) -> int:

@@ -31,7 +31,7 @@ def synthesise(store: Store, entity_table: str, depth: int) -> list[Feature]:
         for link in above:
             expand(link.parent, steps - 1)
         for link in above:
-            copied = (each for each in found.get(link.parent, []) if each.steps < steps)
+            copied = (each for each in found.get(link.parent, []) if each.steps <= steps)
             features += [dataclasses.replace(each, hops=(link, *each.hops)) for each in copied]
 
     # Where a schema has cycles, a shallower walk would find other features than the shallow ones of the deepest walk.
