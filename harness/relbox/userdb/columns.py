@@ -9,7 +9,7 @@ from relbox.userdb import sql_rules, times
 from relbox.userdb.built import PRIVATE
 from relbox.userdb.engine import Engine, blame, name
 from relbox.userdb.sources import ROW, open_source
-from relbox.userdb.spec import TableSpec, hint
+from relbox.userdb.spec import TableSpec, folded, hint
 from relbox.userdb.typer import Typer
 
 
@@ -28,18 +28,20 @@ def read_table(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Path
     times.check_zone(spec.timezone, where)
     source = open_source(engine, table, spec, paths, where)
     files = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    available = list(dict.fromkeys([*source.columns, *spec.derived]))
+    spellings = {folded(column): column for _, column in spec.mentions()} | {folded(c): c for c in spec.derived}
+    stored = {spellings.get(folded(column), column): name(column) for column in source.columns}
+    available = list(dict.fromkeys([*stored, *spec.derived]))
     for key, column in spec.mentions():
         if column not in available:
             raise RelboxError(f"{where}.{key}: {files} has no column {column!r}. {hint(column, available)}")
-    kept = list(dict.fromkeys([*(spec.columns or source.columns), *spec.derived]))
+    kept = list(dict.fromkeys([*(spec.columns or stored), *spec.derived]))
     needed = set(map(str.lower, kept)) | _derived_inputs(engine, spec, available, where)
 
     typer = Typer(engine, table, spec, files, source.separator)
     with blame(files, "Correct the file or its description."):
-        relation = f"(SELECT *, row_number() OVER () AS {ROW} FROM {source.relation})"
-        inputs = [column for column in source.columns if column.lower() in needed]
-        relation = _select(relation, typer.convert(relation, inputs, untyped=source.untyped))
+        inputs = {column: value for column, value in stored.items() if column.lower() in needed}
+        relation = _select(f"(SELECT *, row_number() OVER () AS {ROW} FROM {source.relation})", inputs)
+        relation = _select(relation, typer.convert(relation, list(inputs), untyped=source.untyped))
         if source.untyped:
             relation = _materialize(engine, f"read:{table}", relation)
     for column, sql in spec.derived.items():

@@ -55,7 +55,7 @@ def _order(spec: TableSpec) -> str:
 
 def _for_methods(value: str, kind: str, inferred: bool) -> str:
     # Whether a text file's numbers are all whole depends on rows after the cut-off, so methods are not told.
-    if kind in INTEGER_TYPES and inferred:
+    if (kind in INTEGER_TYPES and inferred) or (is_number(kind) and kind.startswith("DECIMAL")):
         return f"CAST({value} AS DOUBLE)"
     if kind == "INTERVAL":
         return f"epoch({value})"

@@ -3,7 +3,13 @@
 import dataclasses
 import importlib.util
 import shutil
+import zipfile
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 
 from relbox import files
 from relbox.data.source import TaskData
@@ -11,6 +17,7 @@ from relbox.errors import RelboxError
 from relbox.settings import Settings
 from relbox.userdb.loading import cached, load_task
 from relbox.userdb.spec import hint
+from relbox_sdk.arrays import from_numpy
 
 DEMO_TASKS = ("plane-delay", "plane-flights")
 _DESCRIPTIONS = Path(__file__).with_name("demo")
@@ -28,26 +35,27 @@ def demo_task(name: str, settings: Settings) -> TaskData:
 
 def write_demo(folder: Path) -> list[Path]:
     """Write the demo's tables and YAML files, unless that would replace a file."""
-    import pandas as pd
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     tables = {folder / f"{path.name.split('.')[0]}.parquet": path for path in _data_files()}
     descriptions = {folder / path.name: path for path in sorted(_DESCRIPTIONS.iterdir())}
     for target in *tables, *descriptions:
         if target.exists():
             raise RelboxError(f"{target} exists already. Choose an empty folder for the demo.")
     for target, source in tables.items():
-        frame = pd.read_csv(source)
-        if "time_hour" in frame:
-            frame["time_hour"] = pd.to_datetime(frame["time_hour"]).dt.tz_localize(None).astype("datetime64[ns]")
-        if target.stem == "flights":
-            frame.insert(0, "flight_id", range(len(frame)))
         with files.atomic(target) as partial:
-            pq.write_table(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), partial)
+            pq.write_table(_read(source), partial)
     for target, source in descriptions.items():
         shutil.copyfile(source, target)
     return [*tables, *descriptions]
+
+
+def _read(path: Path) -> pa.Table:
+    """With the types that pandas gives, in which a column of whole numbers with gaps is one of floats."""
+    with (zipfile.Path(path, path.stem) if path.suffix == ".zip" else path).open("rb") as file:
+        rows = pyarrow.csv.read_csv(file, convert_options=pyarrow.csv.ConvertOptions(strings_can_be_null=True))
+    types = {name: pa.float64() for name in rows.column_names if rows[name].type == "int64" and rows[name].null_count}
+    types["time_hour"] = pa.timestamp("ns")
+    rows = rows.cast(pa.schema((field.name, types.get(field.name, field.type)) for field in rows.schema))
+    return rows.add_column(0, "flight_id", from_numpy(np.arange(len(rows)))) if "flight" in rows.column_names else rows
 
 
 def _data_files() -> list[Path]:

@@ -73,16 +73,17 @@ def _database_text(guesses: dict[str, Guess]) -> str:
 
 
 def _sample_task(engine: Engine, folder: Path, guesses: dict[str, Guess]) -> str | None:
-    """Counts the rows of the largest dated table, for the recently active rows of its largest parent."""
-    links = [
-        (guess.rows, guesses[str(parent)].rows, table, column, str(parent))
-        for table, guess in guesses.items()
-        for column, parent in guess.spec.fkeys.items()
-        if guess.spec.time_col and column != guess.spec.pkey
-    ]
+    """Counts the rows of a dated table, for the parent in which the most rows have some at several times."""
+    links = []
+    for table, guess in guesses.items():
+        if guess.typed and guess.spec.time_col:
+            for column, parent in guess.spec.fkeys.items():
+                time = name(guess.spec.time_col)
+                recurring = f"SELECT 1 FROM {guess.typed.view} GROUP BY {name(column)} HAVING min({time}) < max({time})"
+                links.append((engine.value(f"SELECT count(*) FROM ({recurring})"), table, column, str(parent)))
     if not links:
         return None
-    *_, table, column, parent = max(links)
+    _, table, column, parent = max(links)
     time_col = str(guesses[table].spec.time_col)
     if not (span := _span(engine, DatabaseFile(folder / "db.yaml", {table: guesses[table].spec}), table, time_col)):
         return None
@@ -92,8 +93,9 @@ def _sample_task(engine: Engine, folder: Path, guesses: dict[str, Guess]) -> str
     )
     test = (last - window).replace(minute=0, second=0, microsecond=0)
     test = test.replace(hour=0) if window.days else test
+    about = f"GUESS: a sample to edit. For {parent} with {table} in the last {text}: how many in the next {text}?"
     events, key, time = name(table), name(column), f"e.{name(time_col)}"
-    return f"""{_comment(f"GUESS: a sample to edit. For {parent} with {table} in the last {text}: how many in the next {text}?")}
+    return f"""{_comment(about)}
 database: db.yaml
 entity_table: {_scalar(parent)}
 entity_col: {_scalar(column)}

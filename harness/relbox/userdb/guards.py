@@ -112,5 +112,6 @@ def _fixed_per_entity(anchors: Sequence[Anchor]) -> bool:
 def _changed(rows: LabelRows, others: LabelRows) -> np.ndarray:
     """The entities whose label differs, or that only one side has."""
     _, here, there = np.intersect1d(rows.entity, others.entity, return_indices=True)
-    same = np.isclose(rows.target[here], others.target[there], rtol=1e-9, atol=1e-12)
+    # A sum of floats may be added up in another order.
+    same = np.abs(rows.target[here] - others.target[there]) <= 1e-9 * np.abs(rows.target).max(initial=0)
     return np.union1d(np.setxor1d(rows.entity, others.entity), rows.entity[here][~same])

@@ -149,12 +149,15 @@ def _link(engine: Engine, table: str, column: str, parent: str, guesses: dict[st
     child, target = guesses[table], guesses[parent]
     if not child.typed or not target.typed or not isinstance(key := target.spec.pkey, str):
         return 0, 0
-    kind, words, noun = child.typed.types[column], _words(column), "".join(_words(parent))
+    kind, words, noun = child.typed.types[column], _words(column), "".join(_words(parent)) or parent
     if kind not in (*INTEGER_TYPES, *FLOAT_TYPES, "VARCHAR") or column == child.spec.time_col:
         return 0, 0
     stem = "".join(words[:-1] if words[1:] and words[-1] in _KEY_WORDS else words).removesuffix("id")
     same_name = column.lower() == key.lower() != "id" and table != parent
-    named = same_name or (bool(noun) and stem.endswith(noun)) or (table == parent and stem in ("parent", "manager"))
+    if table == parent:
+        named = stem in ("parent", "manager") or (stem != noun and stem.endswith(noun))
+    else:
+        named = same_name or stem == noun or (column != child.spec.pkey and stem.endswith(noun))
     if column == child.spec.pkey:
         # Of two tables with one key, the larger, or else the one with the shorter name, is the parent.
         if not named or (child.rows, -len(table), table) >= (target.rows, -len(parent), parent):

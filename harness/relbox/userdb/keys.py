@@ -63,7 +63,7 @@ def describe_link(
     example = show_key(engine.row(f"FROM {strays} ORDER BY ALL LIMIT 1"))
     near = []
     if "VARCHAR" in (*parent.values(), *(source.types[column] for column in link.columns)):
-        loose = "ltrim(lower(trim(CAST({} AS VARCHAR))), '0')".format
+        loose = "ltrim(lower(trim(nfc_normalize(CAST({} AS VARCHAR)))), '0')".format
         alike = " AND ".join(
             f"{loose(value)} = {loose(f'p.{key}')}" for value, key in zip(columns, parent, strict=True)
         )
@@ -71,7 +71,7 @@ def describe_link(
     if near:
         example, other = show_key(near[0][: len(columns)]), show_key(near[0][len(columns) :])
     else:
-        other = next(map(show_key, engine.rows(f"FROM {keys} LIMIT 1")), "no rows")
+        other = next(map(show_key, engine.rows(f"FROM {keys} LIMIT 1")), "no rows at all")
     remedy = f"Make them agree, for instance with `derived: {{{link.columns[0]}: upper({name(link.columns[0])})}}`"
     if not linked:
         raise RelboxError(

@@ -187,7 +187,9 @@ def _hidden_by_cutoff(query: LabelQuery, cutoff: Time) -> list[str]:
             f"count(*) FILTER ({name(key)} >= {query.count(link.parent, cutoff)})" for key, link in built.links.items()
         ]
         filled = [f"count({name(column)})" for column in built.features]
-        counts = query.engine.row(f"SELECT {', '.join([*late, *filled, '0'])} FROM {query.stored(table)} {dated}")
+        counts = query.engine.row(
+            f"SELECT {', '.join([*late, *filled, 'count(*)'])} FROM {query.stored(table)} {dated}"
+        )
         for (key, link), count in zip(built.links.items(), counts, strict=False):
             if count:
                 findings.append(

@@ -17,7 +17,7 @@ from relbox.userdb.schedule import Time, Window, show
 from relbox.userdb.spec import ANCHOR_TABLE, TaskFile
 from relbox_sdk import TaskType
 
-_QUERY, _PLACED = PRIVATE + "query", name(PRIVATE + "placed")
+_QUERY, _PLACED = name(PRIVATE + "query"), name(PRIVATE + "placed")
 _TRUE, _FALSE = "'1', 'true', 't', 'yes', 'y'", "'0', 'false', 'f', 'no', 'n'"
 
 
@@ -88,8 +88,8 @@ class LabelQuery:
         values = ", ".join(f"({literal(anchor)})" for anchor in anchors)
         views = "; ".join(self._view(table, cutoff, rows_until) for table in self.used)
         engine.run(f'CREATE OR REPLACE TABLE {ANCHOR_TABLE} AS FROM (VALUES {values}) anchors("timestamp"); {views}')
-        engine.connection.sql(self.sql).create_view(_QUERY)
-        types = self._columns(engine.types(name(_QUERY)))
+        engine.run(f"CREATE OR REPLACE VIEW {_QUERY} AS\n{self.sql}")
+        types = self._columns(engine.types(_QUERY))
         entity, entities = self.database.tables[spec.entity_table], self.stored(spec.entity_table)
         stored = engine.types(entities)
         keys = [entity.own[column] for column in self.task.database.tables[spec.entity_table].key]
@@ -106,7 +106,7 @@ class LabelQuery:
             SELECT CAST(r.{name(spec.time_col)} AS TIMESTAMP) AS time, {position} AS entity, {target} AS target,
                 CASE WHEN {target} IS NULL THEN CAST({label} AS VARCHAR) END AS unreadable,
                 CASE WHEN {position} IS NULL THEN {written} END AS stray
-            FROM (FROM {name(_QUERY)} LIMIT {limits.MAX_LABEL_ROWS + 1}) r
+            FROM (FROM {_QUERY} LIMIT {limits.MAX_LABEL_ROWS + 1}) r
             LEFT JOIN {entities} e ON {" AND ".join(matches)};
             SET threads = {engine.threads}"""
         )
@@ -130,7 +130,7 @@ class LabelQuery:
         if sorted(map(str.lower, found)) != sorted(map(str.lower, expected)):
             raise self.task.refuse(
                 "query",
-                f"expected exactly the columns {', '.join(expected)} (time_col, entity_col, target_col), but it returns "
+                f"expected exactly the columns {', '.join(expected)} (time_col, entity_col, target_col), but got "
                 f"{', '.join(found)}. Remove extra columns and name the others with AS.",
             )
         lowered = {column.lower(): kind for column, kind in found.items()}

@@ -52,15 +52,16 @@ def keep_positions(
     def build(folder: Path) -> list[str]:
         findings: list[str] = []
         for index, (other, table) in enumerate(affected.items()):
-            with (
-                pq.ParquetFile(table.path) as file,
-                pq.ParquetWriter(folder / f"{index}.parquet", file.schema_arrow) as writer,
-            ):
+            with pq.ParquetFile(table.path) as file:
+                batches = file.iter_batches()
                 if other == name:
                     rows, findings = _entities(data, order, known)
-                for batch in rows.to_batches() if other == name else file.iter_batches():
-                    keys = [column for column, parent in table.fkeys.items() if parent == name]
-                    writer.write_table(_moved(pa.Table.from_batches([batch]), keys, moved))
+                    batches = rows.to_batches()
+                keys = [column for column, parent in table.fkeys.items() if parent == name]
+                schema = pa.schema(field.with_nullable(True) for field in file.schema_arrow)
+                with pq.ParquetWriter(folder / f"{index}.parquet", schema) as writer:
+                    for batch in batches:
+                        writer.write_table(_moved(pa.Table.from_arrays(batch.columns, schema=schema), keys, moved))
         return findings
 
     stamps = [files.file_stamp(table.path) for table in affected.values()]

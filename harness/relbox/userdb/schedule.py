@@ -143,8 +143,8 @@ def show(time: Time) -> str:
 
 
 def _window(task: TaskFile) -> Window:
-    text = task.spec.timedelta.strip()
-    if not re.search("[A-Za-z:]", text):
+    text = " ".join(task.spec.timedelta.split())
+    if re.fullmatch(r"[-+\d.,]+", text):
         raise task.refuse("timedelta", f"{text!r} has no unit. Write it as '{text} days', '{text} hours' or the like.")
     calendar = re.fullmatch(r"(\d{1,4}) *([a-z]+?)s?", text.lower())
     if calendar and calendar[2] in _MONTHS:

@@ -50,7 +50,7 @@ def open_source(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Pat
     parts = [_open_file(engine, spec.table or table, spec, path) for path in paths]
     first = parts[0]
     for path, part in zip(paths, parts, strict=True):
-        if differing := set(part.columns) ^ set(first.columns):
+        if differing := set(map(str.lower, part.columns)) ^ set(map(str.lower, first.columns)):
             raise RelboxError(
                 f"{where}.path: only one of {paths[0]} and {path} has the column {min(differing)!r}. "
                 "The files of one table need the same columns."
@@ -122,7 +122,7 @@ def _text_source(engine: Engine, spec: TableSpec, path: Path, copy: Path) -> Sou
     layout = text_files.copy_cells(path, spec, copy)
     columns = _column_names(path, layout.header)
     cells = [name(str(index)) for index in range(len(columns))]
-    blank = " AND ".join(f"{cell} = ''" for cell in cells)
+    blank = " AND ".join(f"trim({cell}, ' -=') = ''" for cell in cells)
     titles = zip(cells, layout.header, strict=True)
     header = " AND ".join(f"ltrim({cell}, chr(65279)) = {literal(title)}" for cell, title in titles)
     findings = []
@@ -131,8 +131,9 @@ def _text_source(engine: Engine, spec: TableSpec, path: Path, copy: Path) -> Sou
             f"{path.name}: skipped {layout.title_lines} line(s) above the header, line {layout.header_line}."
         )
     blanks, headers = engine.row(f"SELECT count(*) FILTER ({blank}), count(*) FILTER ({header}) FROM {parquet(copy)}")
-    if headers:
-        findings.append(f"{path.name}: skipped {headers:,} line(s) that repeat the header.")
+    for count, kind in (blanks, "of nothing but separators and dashes"), (headers, "that repeat the header"):
+        if count:
+            findings.append(f"{path.name}: skipped {count:,} line(s) {kind}.")
     renamed = ", ".join(f"{cell} AS {name(column)}" for cell, column in zip(cells, columns, strict=True))
     kept = f"WHERE NOT ({blank}) AND NOT ({header})" if blanks or headers else ""
     return Source(f"(SELECT {renamed} FROM {parquet(copy)} {kept})", columns, True, layout.separator, findings)

@@ -2,6 +2,7 @@
 
 import difflib
 import glob
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -149,6 +150,11 @@ class TaskFile:
 
 def as_list(value: str | list[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
+
+
+def folded(column: str) -> str:
+    """Column names are the same, as in SQL, if they differ only in case or in how an accent is encoded."""
+    return unicodedata.normalize("NFC", column).lower()
 
 
 def hint(wrong: object, valid: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -19,10 +19,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from relbox.errors import RelboxError
-from relbox.userdb.spec import TableSpec
+from relbox.userdb.spec import TableSpec, folded
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 200
+_FIELD_LETTERS = 2**27
+_BATCH_CELLS = 300_000
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,16 @@ class Layout:
 
 def copy_cells(path: Path, spec: TableSpec, target: Path) -> Layout:
     """Write the rows below the header to `target`, with columns named by their number."""
+    csv.field_size_limit(_FIELD_LETTERS)
     try:
         with _open(path, spec) as text:
             layout = _layout(path, list(itertools.islice(text, _HEAD_LINES)), spec)
-        schema = pa.schema((str(index), pa.string()) for index in range(len(layout.header)))
+        width = len(layout.header)
+        schema = pa.schema((str(index), pa.string()) for index in range(width))
         with _open(path, spec) as text, pq.ParquetWriter(target, schema) as writer:
-            for rows in _batches(path, text, layout):
-                writer.write_table(
-                    pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], schema=schema)
-                )
+            for cells in _batches(path, text, layout):
+                columns = [pa.array(cells[index::width], pa.string()) for index in range(width)]
+                writer.write_table(pa.table(columns, schema=schema))
     except UnicodeError as error:
         raise RelboxError(
             f"{path}: it is not {spec.encoding.upper()} text ({getattr(error, 'reason', error)}). "
@@ -52,7 +55,16 @@ def copy_cells(path: Path, spec: TableSpec, target: Path) -> Layout:
         ) from None
     except LookupError:
         raise RelboxError(f"{path}: `encoding: {spec.encoding}` is unknown. Try utf-8, cp1252 or utf-16.") from None
-    except (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (
+        OSError,
+        EOFError,
+        csv.Error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise RelboxError(f"{path}: it cannot be read as delimited text ({error}). Export it again.") from None
     return layout
 
@@ -78,7 +90,7 @@ def _layout(path: Path, lines: list[str], spec: TableSpec) -> Layout:
     """The header is the first row with the declared columns, or failing that the first that spans the table."""
     if any("\0" in line for line in lines):
         raise UnicodeError("it holds zero bytes")
-    declared = {column for _, column in spec.mentions()} - set(spec.derived)
+    declared = {folded(column) for _, column in spec.mentions() if column not in spec.derived}
     candidates = []
     for separator in spec.separator or _SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -88,39 +100,39 @@ def _layout(path: Path, lines: list[str], spec: TableSpec) -> Layout:
             raise RelboxError(f"{path}: the file is empty. Expected a header and rows.")
         width, regular = Counter(len(row) for _, row in reversed(rows)).most_common(1)[0]
         for index, (line, row) in enumerate(rows[:50]):
-            spans = len(row) >= width and 2 * sum(map(bool, row)) > min(width, 3) - (index == len(rows) - 1)
-            found = len(declared.intersection(row))
+            # pandas leaves the first name empty, for its index.
+            named = all(row[1:]) or 2 * sum(map(bool, row)) > min(width, 3)
+            found, spans = len(declared.intersection(map(folded, row))), named and len(row) >= width
             rank = (found, spans, width > 1, -index, regular, width)
             candidates.append((rank, Layout(separator, row, line, index)))
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _batches(path: Path, text: IO[str], layout: Layout) -> Iterator[Sequence[list[str]]]:
+def _batches(path: Path, text: IO[str], layout: Layout) -> Iterator[list[str]]:
+    """The cells of some rows at a time, row after row."""
     width = len(layout.header)
     named = max(index for index, column in enumerate(layout.header, 1) if column)
-    csv.field_size_limit(2**27)
     reader = csv.reader(
         itertools.islice(text, layout.header_line, None), delimiter=layout.separator, skipinitialspace=True, strict=True
     )
-    rows: list[list[str]] = []
+    cells: list[str] = []
     line = 0
     try:
         for row in reader:
             if len(row) != width:
-                if not "".join(row).strip():
+                if not "".join(row).strip(" \t\x1a"):
                     continue
                 if len(row) < named or "".join(row[width:]).strip():
                     raise csv.Error(f"expected {width} fields as in the header, found {len(row)}: {row!s:.100}")
                 row = (row + [""] * width)[:width]
             line = reader.line_num
-            rows.append(row)
-            if len(rows) * width > 200_000:
-                yield rows
-                rows = []
+            cells += row
+            if len(cells) > _BATCH_CELLS:
+                yield cells
+                cells = []
     except csv.Error as error:
         raise RelboxError(
             f"{path}: line {layout.header_line + line + 1}: {error}. Correct or remove the line: a value that holds "
             f'{layout.separator!r} needs quotes, and a quote inside it is doubled (""). Or set `separator`.'
         ) from None
-    if rows:
-        yield rows
+    yield cells

@@ -41,6 +41,9 @@ class TimeColumn:
         """SQL for the column in UTC, and what the user should be told of how it was read."""
         if time_format in _PER_SECOND or time_format == "excel":
             return self._checked(lambda text: _from_number(text, time_format, self.zone), f"as {time_format}"), []
+        if time_format and "%" not in time_format:
+            choices = hint(time_format, ["excel", *_PER_SECOND])
+            raise RelboxError(f"{self.where}: the time_format {time_format!r} has no codes like %Y-%m-%d. {choices}")
         if time_format:
             with blame(f"{self.where}: time_format", "Use strptime's codes, such as '%d/%m/%Y %H:%M'."):
                 return self._formatted(time_format), []

@@ -14,6 +14,7 @@ _ALWAYS_MISSING = ("", r"\N")
 # These mean "missing" among numbers and times. In a text column they are values: NA is Namibia.
 _MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
     *("-", "--", "–", "—", ".", "?", "0000-00-00", "0000-00-00 00:00:00"),
 )
 _NEARLY_ALL = 0.9
@@ -90,9 +91,17 @@ class Typer:
         """Integers if nothing that was written is lost that way, else text."""
         text = self._text(column)
         whole = rf"regexp_full_match({text}, '(0|-?[1-9]\d*)(\.0+)?') AND TRY_CAST({text} AS BIGINT) IS NOT NULL"
-        if self.engine.value(f"SELECT bool_and({whole}) FILTER ({text} IS NOT NULL) FROM {self._relation}"):
-            return f"CAST({text} AS BIGINT)"
-        return text
+        other = rf"NOT regexp_full_match({text}, '-?[0-9.]+')"
+        values, integers, others, example = self.engine.row(
+            f"""SELECT count({text}), count(*) FILTER ({whole}), count(*) FILTER ({other}), min({text}) FILTER ({other})
+            FROM {self._relation}"""
+        )
+        if column in self.spec.key and 0 < others < values / 10:
+            self.findings.append(
+                f"{self.table}.{column}: the {values:,} keys are text, here and in links to it, because {others:,} "
+                f"such as {example!r:.80} are not numbers. Remove that row if it is a total or a note."
+            )
+        return f"CAST({text} AS BIGINT)" if 0 < integers == values else text
 
     def _typed_key(self, column: str, kind: str) -> str:
         if not is_number(kind):
@@ -112,6 +121,9 @@ class Typer:
         return value if fractions else f"CAST({value} AS {'VARCHAR' if large else 'BIGINT'})"
 
     def _time(self, column: str, time_format: str | None, zone: str | None) -> str:
+        # A birthday is the same day in every zone.
+        if column != self.spec.time_col and not self.engine.value(f"SELECT bool_or(contains(v, ':')) FROM {_DISTINCT}"):
+            zone = None
         reader = times.TimeColumn(self.engine, f"{self.files}: {column}", self._text(column, _MISSING), _DISTINCT, zone)
         sql, notes = reader.read(time_format)
         self.findings += [f"{self.table}.{column}: {note}." for note in notes]
@@ -121,6 +133,11 @@ class Typer:
         words = self._gather(column)
         found = numbers.survey(self.engine, _DISTINCT)
         if not must_be_number and (found.codes or not found.values):
+            if 0 < found.codes < found.values / 10 and found.numeric == found.values:
+                self.findings.append(
+                    f"{self.table}.{column} is read as text, because {found.codes:,} values have a leading zero or "
+                    f"over 18 digits. If they are amounts, set `types: {{{column}: number}}`."
+                )
             return self._text(column)
         if must_be_number or found.numeric > _NEARLY_ALL * found.values:
             return self._number(column, found, words)
@@ -130,7 +147,15 @@ class Typer:
         )
         if booleans == found.values:
             return f"CAST({self._text(column, _MISSING)} AS BOOLEAN)"
-        return self._other_time(column) if dates > _NEARLY_ALL * found.values else self._text(column)
+        if dates > _NEARLY_ALL * found.values:
+            return self._other_time(column)
+        for count, kind in (found.numeric, "number"), (dates, "time"):
+            if 2 * count >= found.values:
+                self.findings.append(
+                    f"{self.table}.{column} is read as text, though {count:,} of its {found.values:,} values look like "
+                    f"{kind}s. List the others in `null_values`, or confirm it with `types: {{{column}: text}}`."
+                )
+        return self._text(column)
 
     def _number(self, column: str, found: numbers.NumberSurvey, words: int) -> str:
         marks = [self.spec.decimal] if self.spec.decimal else [".", ","]
