@@ -1,0 +1,197 @@
+"""The numbers of a board. Seeds are averaged first, so that every task weighs the same."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relbox.boards.entrants import Entrant
+from relbox.boards.result import Result, error_of
+from relbox.boards.wording import count
+
+ANCHOR = "constant-global"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """One method on one task, as the mean of its seeds."""
+
+    task: str
+    metric: str
+    method: str
+    score: float
+    low: float | None
+    """The 95% interval from resampling entities: with several seeds, the mean of their bounds."""
+    high: float | None
+    seed_scores: tuple[float, ...]
+    seed_sd: float | None
+    default_score: float | None
+    """None for a method that tries only one configuration on every task."""
+    seconds: float | None
+    runs: Sequence[Result]
+
+    @property
+    def error(self) -> float:
+        return error_of(self.metric, self.score)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    board: str
+    position: int
+    method: str
+    kind: str
+    elo: float | None
+    """None if there is nobody to compare with."""
+    elo_low: float | None
+    """The 95% interval from resampling tasks. None for a single task."""
+    elo_high: float | None
+    mean_rank: float
+    mean_rank_best_seeds: float
+    """With the method's best seed on every task, against the others' means."""
+    mean_rank_worst_seeds: float
+    win_rate: float | None
+    normalised_score: float | None
+    """1 for a task's best score and 0 for its worst, averaged over tasks."""
+    seconds_per_task: float | None
+    tasks: int
+    runs: int
+    tuned_better: int
+    tuned_same: int
+    tuned_worse: int
+    profile: str
+    version: str
+    marks: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    name: str
+    rows: list[Row]
+    """Best first."""
+    win_rates: np.ndarray
+    """How often the method of each row beats that of each column, in the order of `rows`. A tie is half a win."""
+    anchor: str | None
+    """The entrant whose Elo is 1000. Without one, the mean Elo is."""
+
+    @property
+    def unbounded_gaps(self) -> list[int]:
+        """Each index from which all methods lost every task to all those above. No finite Elo fits such a gap."""
+        return [index for index in range(1, len(self.rows)) if (self.win_rates[:index, index:] == 1).all()]
+
+
+def score_of(entrant: Entrant, task: str) -> Score:
+    runs = entrant.finished[task]
+    scores = tuple(run.score for run in runs if run.score is not None)
+    return Score(
+        task=task,
+        metric=runs[0].metric,
+        method=entrant.name,
+        score=statistics.mean(scores),
+        low=_mean([run.interval and run.interval[0] for run in runs]),
+        high=_mean([run.interval and run.interval[1] for run in runs]),
+        seed_scores=scores,
+        seed_sd=statistics.stdev(scores) if len(scores) > 1 else None,
+        default_score=_mean([run.default_score for run in runs]) if entrant.tunes else None,
+        seconds=_mean([run.seconds for run in runs]),
+        runs=runs,
+    )
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    """Exact, so that equal scores still tie whatever the number of seeds. None if any value is."""
+    known = [value for value in values if value is not None]
+    return statistics.mean(known) if len(known) == len(values) else None
+
+
+def _wins(errors: np.ndarray, against: np.ndarray) -> np.ndarray:
+    """Win rates over tasks, methods by methods, with zeros on the diagonal."""
+    wins = (np.sign(against[None, :, :] - errors[:, None, :]) + 1).mean(axis=2) / 2
+    np.fill_diagonal(wins, 0)
+    return wins
+
+
+def rank(name: str, entrants: list[Entrant], scores: dict[str, list[Score]]) -> Board:
+    """`scores` has each entrant's scores on the same tasks in the same order."""
+    if not entrants:
+        return Board(name=name, rows=[], win_rates=np.zeros((0, 0)), anchor=None)
+    table = [scores[entrant.name] for entrant in entrants]
+    errors = np.array([[cell.error for cell in cells] for cells in table])
+    by_seed = [[[error_of(cell.metric, score) for score in cell.seed_scores] for cell in cells] for cells in table]
+    best, worst = (np.array([list(map(pick, cells)) for cells in by_seed]) for pick in (min, max))
+    size, wins = len(entrants), _wins(errors, errors)
+    ranks, best_ranks, worst_ranks = (size - _wins(each, errors).sum(axis=1) for each in (errors, best, worst))
+    span = np.ptp(errors, axis=0)
+    normalised = 1 - ((errors - errors.min(axis=0)) / np.where(span > 0, span, 1)).mean(axis=1)
+    anchor = next((entrant.name for entrant in entrants if entrant.sample.method == ANCHOR), None)
+    elo = _elo(table, anchor) if size > 1 else {}
+    # On a complete board Elo rises with the mean rank alone, so this is its order, free of the solver's noise.
+    order = sorted(range(size), key=lambda at: (round(ranks[at], 9), -normalised[at], entrants[at].name))
+    rows = []
+    for at in order:
+        entrant, cells = entrants[at], table[at]
+        rating, low, high = elo.get(entrant.name, (None, None, None))
+        gains = [error_of(c.metric, c.default_score) - c.error for c in cells if c.default_score is not None]
+        rows.append(
+            Row(
+                board=name,
+                position=1 + int((ranks < ranks[at] - 1e-9).sum()),
+                method=entrant.name,
+                kind=entrant.sample.kind,
+                elo=rating,
+                elo_low=low if len(cells) > 1 else None,
+                elo_high=high if len(cells) > 1 else None,
+                mean_rank=_tidy(ranks[at]),
+                mean_rank_best_seeds=_tidy(best_ranks[at]),
+                mean_rank_worst_seeds=_tidy(worst_ranks[at]),
+                win_rate=_tidy((size - ranks[at]) / (size - 1)) if size > 1 else None,
+                normalised_score=_tidy(normalised[at]) if size > 1 else None,
+                seconds_per_task=_mean([cell.seconds for cell in cells]),
+                tasks=len(cells),
+                runs=sum(len(cell.runs) for cell in cells),
+                tuned_better=sum(gain > 0 for gain in gains),
+                tuned_same=sum(gain == 0 for gain in gains),
+                tuned_worse=sum(gain < 0 for gain in gains),
+                profile=entrant.sample.profile,
+                version=entrant.sample.version,
+                marks=_marks(entrant, cells, mixed=len({other.sample.profile for other in entrants}) > 1),
+            )
+        )
+    return Board(name=name, rows=rows, win_rates=wins[np.ix_(order, order)], anchor=anchor)
+
+
+def _tidy(value: float) -> float:
+    return round(float(value), 6)
+
+
+def _elo(table: list[list[Score]], anchor: str | None) -> dict[str, tuple[float, float, float]]:
+    # These take longer to import than all else takes to run, and only a board of several methods needs them.
+    import pandas as pd
+    from bencheval.evaluator import BenchmarkEvaluator
+
+    errors = [(cell.method, cell.task, cell.error) for cells in table for cell in cells]
+    frame = pd.DataFrame(errors, columns=["method", "task", "metric_error"])
+    ratings = BenchmarkEvaluator().compute_elo(frame, calibration_framework=anchor)
+    return {
+        method: (elo, round(elo - below, 1), round(elo + above, 1))
+        for method, elo, below, above in ratings[["elo", "elo-", "elo+"]].itertuples()
+    }
+
+
+def _marks(entrant: Entrant, cells: list[Score], *, mixed: bool) -> tuple[str, ...]:
+    sample, runs = entrant.sample, [run for cell in cells for run in cell.runs]
+    tasks = {cell.task for cell in cells}
+    failed_trials = sum(run.failed_trials for run in runs)
+    failed_runs = sum(run.score is None and run.task in tasks for run in entrant.results)
+    marks = [
+        ("system", sample.kind == "system"),
+        (sample.source, sample.source != "run"),
+        (f"{sample.profile} profile", mixed and sample.source != "published"),
+        (f"budget of {count(sample.trial_budget, 'trial')}", sample.custom_budget),
+        ("older version", entrant.outdated),
+        ("no isolation", any(run.runtime == "local" for run in runs)),
+        (count(failed_trials, "failed trial"), failed_trials),
+        (count(failed_runs, "failed run"), failed_runs),
+    ]
+    return tuple(mark for mark, applies in marks if applies)
