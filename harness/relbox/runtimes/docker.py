@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,13 @@ def connect(settings: Settings) -> docker.APIClient:
         return docker.from_env(environment=settings.environ, timeout=600, max_pool_size=64).api
 
 
+def check_protocol(method: str, labels: Mapping[str, str]) -> None:
+    version = labels.get(images.PROTOCOL_LABEL)
+    if version != str(PROTOCOL_VERSION):
+        speaks = f"speaks protocol version {version[:20]!r}" if version else f"has no {images.PROTOCOL_LABEL} label"
+        raise RelboxError(f"The image {method} {speaks}, and this relbox speaks version {PROTOCOL_VERSION}.")
+
+
 class DockerRuntime(Runtime):
     name = "docker"
 
@@ -72,10 +79,7 @@ class DockerRuntime(Runtime):
         with engine_errors():
             found = images.method_image(self.api, folder, flavour, self.settings) if folder else self._fetch(method)
         labels = found["Config"].get("Labels") or {}
-        version = labels.get(images.PROTOCOL_LABEL)
-        if version != str(PROTOCOL_VERSION):
-            speaks = f"speaks protocol version {version[:20]!r}" if version else f"has no {images.PROTOCOL_LABEL} label"
-            raise RelboxError(f"The image {method} {speaks}, and this relbox speaks version {PROTOCOL_VERSION}.")
+        check_protocol(method, labels)
         return Program(
             title=method,
             # A stranger's label could claim any code.
