@@ -1,8 +1,9 @@
 """Cache entries: folders that are built once, noticed when damaged, and then built again."""
 
 import contextlib
+import fcntl
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +52,17 @@ def lookup(entry: Path, kind: type[T]) -> T | None:
     return value
 
 
+@contextlib.contextmanager
+def in_use(cache: Path, *, alone: bool = False) -> Iterator[None]:
+    """Whoever runs methods shares this lock. Pruning needs it `alone`, and gets BlockingIOError if it is held."""
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / ".in-use").open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        yield
+
+
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
-    paths = [path for path in folder.rglob("*") if path.is_file() and path != folder / INDEX_FILE]
-    return {str(path.relative_to(folder)): (path.stat().st_size, path.stat().st_mtime_ns) for path in paths}
+    paths = [path for path in folder.rglob("*") if not path.is_symlink() and path.is_file()]
+    stamps = {str(path.relative_to(folder)): (path.stat().st_size, path.stat().st_mtime_ns) for path in paths}
+    stamps.pop(INDEX_FILE, None)
+    return stamps

@@ -1,6 +1,7 @@
 """Writing files and folders so that a reader sees all of one or none of it, and hashing them."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import os
@@ -18,14 +19,24 @@ PARTIAL_SUFFIX = ".partial"
 def atomic(target: Path) -> Iterator[Path]:
     """Yield an unused path beside `target`. The file or folder made there replaces `target` if no error is raised."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    partial = _partial(target)
     try:
         yield partial
         if partial.is_dir():
-            remove(target)
+            discard(target)
         partial.replace(target)
     finally:
         remove(partial)
+
+
+def discard(path: Path) -> None:
+    """Remove a file or folder so that a kill on the way leaves none of it under its name."""
+    with contextlib.suppress(FileNotFoundError):
+        remove(path.rename(_partial(path)))
+
+
+def _partial(target: Path) -> Path:
+    return target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
 
 
 def remove(path: Path) -> None:
@@ -43,12 +54,29 @@ def write_json(target: Path, value: object) -> None:
 
 
 @contextlib.contextmanager
-def locked(target: Path) -> Iterator[None]:
-    """Hold the lock that goes with `target`, across threads and processes. A killed holder releases it."""
+def locked(target: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold the lock that goes with `target`, across threads and processes. A killed holder releases it.
+
+    Without `wait`, a lock that is held raises BlockingIOError.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    with target.with_name(f".{target.name}.lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+    path = target.with_name(f".{target.name}.lock")
+    while True:
+        with path.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Each holder removes the file, so one that was waited for may no longer be the lock.
+            try:
+                if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                    continue
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ESTALE):
+                    raise
+                continue
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+            return
 
 
 def file_digest(path: Path) -> str:

@@ -67,6 +67,9 @@ def _remove_owned(owner: str) -> None:
 
 
 def _clean_up() -> None:
+    # Slurm signals every process of a job that it ends, with SIGUSR2 first if the job asked for notice.
+    for number in (signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
     watched = set()
     for line in sys.stdin:
         wanted, *item = json.loads(line)

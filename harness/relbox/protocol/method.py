@@ -54,6 +54,10 @@ class ReadyMethod:
 def ready_method(text: str, runtime: Runtime, options: Options, *, prepare_only: bool = False) -> ReadyMethod:
     """With `prepare_only` no GPU is used or asked for, but `options.gpus` still chooses the image's flavour."""
     program = runtime.resolve(text, "cuda" if options.gpus else "cpu")
+    return ready_program(program, runtime, options, prepare_only=prepare_only)
+
+
+def ready_program(program: Program, runtime: Runtime, options: Options, *, prepare_only: bool = False) -> ReadyMethod:
     description = describe(program, runtime, options)
     name = description.name
     if options.profile not in description.profiles:

@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Iterator
 
+from relbox import cache
 from relbox.errors import InfrastructureError
 from relbox.runtimes.base import Runtime
 from relbox.settings import Settings
@@ -22,7 +23,7 @@ def open_runtime(name: str | None, settings: Settings) -> Iterator[Runtime]:
         runtime, reason = _create("local", settings), "No Docker engine answers. "
     if runtime.name == "local":
         print(f"{reason}Running locally, without isolation; the results are marked so.", file=sys.stderr)
-    with contextlib.closing(runtime):
+    with contextlib.closing(runtime), cache.in_use(settings.cache):
         yield runtime
 
 
