@@ -49,11 +49,7 @@ class RTPluRel(System):
     }
 
     def prepare(self, task: Task, split: Split, folder: Path) -> None:
-        if self.context.device != "cpu" and not (shutil.which("gcc") or shutil.which("clang")):
-            raise RuntimeError(
-                "rt-plurel compiles its GPU kernels as it runs, and found neither gcc nor clang. "
-                "Build its image on a base that has one, such as python:3.11, or use `--runtime local`."
-            )
+        _require_compiler(self.context.device)
         encoder = self.context.weights[TEXT_ENCODER.name]
         preprocess(Phase(task, split), folder, embedder=encoder, device=self.context.device)
 
@@ -63,6 +59,7 @@ class RTPluRel(System):
         from rt_scoring import Scorer
         from rt_training import choose_step, retrain
 
+        _require_compiler(self.context.device)
         recipe = Recipe(**self.context.settings)
         inner, outer = Phase(task, inner_split), Phase(task, outer_split)
         start, device = self.context.weights[NETWORK.name], self.context.device
@@ -76,3 +73,11 @@ class RTPluRel(System):
             self.notes |= {"best_step": step, "refit_steps": steps, "context": dataclasses.asdict(context)}
             final = retrain(outer, start, Path(scratch), recipe, steps=steps, seed=seed, workers=workers)
             return Scorer(outer, final, recipe, device=device, workers=workers).predict(context)
+
+
+def _require_compiler(device: str) -> None:
+    if device != "cpu" and not (shutil.which("gcc") or shutil.which("clang")):
+        raise RuntimeError(
+            "rt-plurel compiles its GPU kernels as it runs, and found neither gcc nor clang. Build its image with "
+            "RELBOX_PYTHON_IMAGE=python:3.11-bookworm, which has one, or use `--runtime local`."
+        )
