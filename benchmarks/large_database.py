@@ -6,6 +6,7 @@ The values are random: they show whether a task runs and at what cost, and their
 import argparse
 import datetime
 import functools
+import itertools
 import json
 import re
 import tomllib
@@ -173,9 +174,8 @@ def _nulls(marked: str, count: int, random: np.random.Generator) -> np.ndarray |
 @functools.cache
 def _words() -> pa.Array:
     """Distinct words of one to three syllables, shortest first, each with a space after it."""
-    syllables = np.char.add(*np.meshgrid(list("bcdfghklmnprstvz"), list("aeiou"))).ravel()
-    pairs = np.char.add.outer(syllables, syllables).ravel()
-    return pa.array(np.char.add(np.concatenate([syllables, pairs, np.char.add.outer(pairs, syllables).ravel()]), " "))
+    syllables = [first + second for first in "bcdfghklmnprstvz" for second in "aeiou"]
+    return pa.array("".join(word) + " " for size in (1, 2, 3) for word in itertools.product(syllables, repeat=size))
 
 
 def _write(path: Path, batches: Iterable[pa.Table], pkey: str | None, time: str | None, fkeys: dict[str, str]) -> None:

@@ -1,8 +1,10 @@
 """Writing a table as of a cut-off, batch by batch, so that nothing of later rows survives in the bytes."""
 
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -18,6 +20,8 @@ from relbox.errors import RelboxError
 from relbox_sdk.arrays import from_numpy, to_numpy
 
 GROUP_ROWS = 1 << 17
+GROUP_BYTES = 16 << 20
+_FIRST_GROUP_ROWS = 1 << 13
 TIME = pa.timestamp("ns")
 
 
@@ -42,18 +46,23 @@ def count_rows(table: SourceTable, cutoff: datetime.datetime) -> int:
 
 
 def censor_table(
-    table: SourceTable, cutoff: datetime.datetime, parent_rows: Mapping[str, int], target: Path
+    table: SourceTable, cutoff: datetime.datetime, parent_rows: Mapping[str, int], target: Path, stop: threading.Event
 ) -> TableFile:
-    """`parent_rows` counts each parent's rows at the cut-off: a key past that count becomes null."""
+    """`parent_rows` counts each parent's rows at the cut-off: a key past that count becomes null.
+
+    Raises CancelledError soon after another thread sets `stop`.
+    """
     columns = _kept_columns(table, cutoff)
 
     def clean(rows: pa.Table) -> pa.Table:
+        if stop.is_set():
+            raise CancelledError
         arrays = []
         for name in columns:
             if name in table.fkeys:
                 keys = rows[name].cast(pa.int64())
                 known = pc.less(keys.cast(pa.uint64(), safe=False), _scalar(np.uint64(parent_rows[table.fkeys[name]])))
-                arrays.append(pc.if_else(known, keys, pa.nulls(1, pa.int64())[0]))
+                arrays.append(keys if pc.all(known).as_py() else pc.if_else(known, keys, pa.nulls(1, pa.int64())[0]))
             else:
                 arrays.append(rows[name].cast(pa.int64()) if name == table.pkey_col else plain(rows[name]))
         return pa.Table.from_arrays(arrays, names=columns)
@@ -74,10 +83,24 @@ def write_table(
 ) -> TableFile:
     fingerprint, rows = Fingerprint(schema.names), 0
     texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-    with pq.ParquetWriter(target, schema, use_dictionary=texts, write_statistics=False) as writer:
+    # Packed differences are half the size of compressed integers, and take half the time to write, a sixth to read.
+    whole = [field.name for field in schema if field.type in (pa.int64(), TIME)]
+
+    def next_group_rows() -> int:
+        """Going by the rows so far. Doubling from a small first group keeps to the borders of the source's batches."""
+        return _batch_rows(max(rows, _FIRST_GROUP_ROWS), fingerprint.content_bytes // max(rows, 1))
+
+    with pq.ParquetWriter(
+        target,
+        schema,
+        use_dictionary=texts,
+        compression=dict.fromkeys(texts, "snappy"),
+        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+    ) as writer:
         with ThreadPoolExecutor(1) as background:
             writing: Future[None] | None = None
-            for group in _regroup(batches):
+            for group in _regroup(batches, next_group_rows):
                 if writing:
                     writing.result()
                 writing = background.submit(writer.write_table, group)
@@ -118,10 +141,18 @@ def _scalar(value: np.generic) -> pa.Scalar:
     return from_numpy(np.array([value]))[0]
 
 
+def _batch_rows(most: int, row_bytes: int) -> int:
+    """A power of two, small enough for memory however wide the rows are."""
+    fitting = max(GROUP_BYTES // max(row_bytes, 1), 1)
+    return 1 << (min(most, fitting, GROUP_ROWS).bit_length() - 1)
+
+
 def _visible(table: SourceTable, cutoff: datetime.datetime, columns: list[str]) -> Iterator[pa.Table]:
     limit = _scalar(np.datetime64(cutoff, "ns"))
-    with pq.ParquetFile(table.path, buffer_size=1 << 20, pre_buffer=False) as file:
-        for batch in file.iter_batches(GROUP_ROWS, columns=columns):
+    with pq.ParquetFile(table.path, buffer_size=1 << 16, pre_buffer=False) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        stored = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+        for batch in file.iter_batches(_batch_rows(GROUP_ROWS, stored + 8 * len(columns)), columns=columns):
             rows = pa.Table.from_batches([batch])
             if table.time_col is None:
                 yield rows
@@ -138,10 +169,13 @@ def _kept_columns(table: SourceTable, cutoff: datetime.datetime) -> list[str]:
         raise RelboxError(f"{table.path} lacks its key or time column `{missing.pop()}`.")
     names = [name for name in present if name in keys or not (name in table.withheld or name.startswith("Unnamed:"))]
     empty = set(names) - keys
-    for rows in _visible(table, cutoff, names) if empty else ():
-        empty = {name for name in empty if pc.all(rows[name].is_null(nan_is_null=True), min_count=0).as_py()}
-        if not empty:
-            break
+    # The first batch settles nearly every column, and only the others are read further.
+    for most in (1, None):
+        unsettled = [name for name in names if name in empty or name == table.time_col]
+        for rows in itertools.islice(_visible(table, cutoff, unsettled), most) if empty else ():
+            empty = {name for name in empty if pc.all(rows[name].is_null(nan_is_null=True), min_count=0).as_py()}
+            if not empty:
+                break
     return [name for name in names if name not in empty]
 
 
@@ -156,15 +190,15 @@ def _check_positions(table: SourceTable, batches: Iterable[pa.Table]) -> Iterato
         yield rows
 
 
-def _regroup(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Groups of one size, since the sizes of filtered batches would tell where later rows stood."""
+def _regroup(batches: Iterable[pa.Table], next_size: Callable[[], int]) -> Iterator[pa.Table]:
+    """Groups of the given sizes, since the sizes of filtered batches would tell where later rows stood."""
     held: list[pa.Table] = []
     for batch in batches:
         if batch.num_rows:
             held.append(batch)
-        while sum(map(len, held)) >= GROUP_ROWS:
+        while sum(map(len, held)) >= (size := next_size()):
             rows = pa.concat_tables(held)
-            held = [rows.slice(GROUP_ROWS)] if len(rows) > GROUP_ROWS else []
-            yield rows.slice(0, GROUP_ROWS).combine_chunks()
+            held = [rows.slice(size)] if len(rows) > size else []
+            yield rows.slice(0, size).combine_chunks()
     if held:
         yield pa.concat_tables(held).combine_chunks()

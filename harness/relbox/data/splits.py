@@ -2,7 +2,9 @@
 
 import datetime
 import functools
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from relbox_sdk import Task
 from relbox_sdk.arrays import from_numpy, to_numpy
 
 # Part of every cache key. Raise it when censoring writes something else than before.
-_CENSOR_VERSION = 1
+_CENSOR_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +64,19 @@ class Splits:
 
 
 def make_splits(data: TaskData, settings: Settings) -> Splits:
-    try:
-        inner, inner_rows = _split(data, data.val_cutoff, ("train", "val"), settings)
-        outer, outer_rows = _split(data, data.test_cutoff, ("train", "val", "test"), settings)
-    except pa.ArrowException as error:
-        raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
-    return Splits(inner=inner, outer=outer, val=inner_rows["val"], test=outer_rows["test"])
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as background:
+        try:
+            outer_tables = background.submit(_censor_database, data.tables, data.test_cutoff, settings, stop)
+            inner_tables = censor_database(data.tables, data.val_cutoff, settings)
+            train_key = table_fingerprint(_typed(data.train, data.task))
+            inner, val = _split(data, data.val_cutoff, inner_tables, train_key, ("val",), settings)
+            outer, test = _split(data, data.test_cutoff, outer_tables.result(), train_key, ("val", "test"), settings)
+        except pa.ArrowException as error:
+            raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
+        finally:
+            stop.set()
+    return Splits(inner=inner, outer=outer, val=val, test=test)
 
 
 def inner_split(data: TaskData, settings: Settings) -> SplitFiles:
@@ -82,7 +91,17 @@ def censor_database(
     tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings
 ) -> dict[str, TableFile]:
     """The database as of `cutoff`, shared by every task with that cut-off."""
+    return _censor_database(tables, cutoff, settings, threading.Event())
 
+
+def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
+    """Label rows, or anchors, as a file in their given order."""
+    return _label_file(lambda: rows, table_fingerprint(rows), task, settings)
+
+
+def _censor_database(
+    tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings, stop: threading.Event
+) -> dict[str, TableFile]:
     def build(folder: Path) -> dict[str, TableFile]:
         censored = {}
         name = ""
@@ -91,7 +110,7 @@ def censor_database(
             for name in {parent for table in tables.values() for parent in table.fkeys.values()}:
                 parent_rows[name] = count_rows(tables[name], cutoff)
             for position, name in enumerate(tables):
-                censored[name] = censor_table(tables[name], cutoff, parent_rows, folder / f"{position}.parquet")
+                censored[name] = censor_table(tables[name], cutoff, parent_rows, folder / f"{position}.parquet", stop)
         except pa.ArrowException as error:
             raise RelboxError(f"{tables[name].path} cannot be read ({error}); fetch or write it again.") from None
         return censored
@@ -101,51 +120,62 @@ def censor_database(
     return {name: _located(table, entry) for name, table in cache.cached(entry, dict[str, TableFile], build).items()}
 
 
-def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
-    """Label rows, or anchors, as a file in their given order."""
-    keys = {task.entity_col: task.entity_table}
-    entry = cache.entry_path(settings.cache, "labels", [_CENSOR_VERSION, table_fingerprint(rows), keys])
+def _label_file(make_rows: Callable[[], pa.Table], key: object, task: Task, settings: Settings) -> TableFile:
+    """`key` determines the rows, which are made only if no file holds them yet."""
+    entry = cache.entry_path(settings.cache, "labels", [_CENSOR_VERSION, key, task])
 
     def build(folder: Path) -> TableFile:
+        rows, keys = make_rows(), {task.entity_col: task.entity_table}
         return write_table([rows], rows.schema, folder / "rows.parquet", time_col=task.time_col, fkeys=keys)
 
     return _located(cache.cached(entry, TableFile, build), entry)
 
 
 def _split(
-    data: TaskData, cutoff: datetime.datetime, parts: tuple[str, ...], settings: Settings
-) -> tuple[SplitFiles, dict[str, pa.Table]]:
-    task = data.task
-    tables = censor_database(data.tables, cutoff, settings)
-    labels, scored = {}, {}
-    for part in parts:
-        rows = _ordered(getattr(data, part), task, tables[task.entity_table].rows)
+    data: TaskData,
+    cutoff: datetime.datetime,
+    tables: Mapping[str, TableFile],
+    train_key: str,
+    parts: tuple[str, ...],
+    settings: Settings,
+) -> tuple[SplitFiles, pa.Table]:
+    """The split with `train` and `parts`, and the rows of the last part, on which it is scored."""
+    task, entity_count = data.task, tables[data.task.entity_table].rows
+
+    def ordered(part: str) -> pa.Table:
+        rows = _ordered(_typed(getattr(data, part), task), task, entity_count)
         if not rows.num_rows:
             raise RelboxError(f"{data.name} has no {part} rows of entities that exist at {cutoff}.")
+        return rows
+
+    labels = {"train": _label_file(lambda: ordered("train"), [train_key, entity_count], task, settings)}
+    for part in parts:
+        rows = ordered(part)
         sent = rows.select([task.time_col, task.entity_col]) if part == "test" else rows
         labels[part] = label_file(sent, task, settings)
-        if part != "train":
-            scored[part] = rows
-    return SplitFiles(task=task, cutoff=cutoff, tables=tables, labels=labels), scored
+    return SplitFiles(task=task, cutoff=cutoff, tables=tables, labels=labels), rows
 
 
-def _ordered(rows: pa.Table, task: Task, entity_count: int) -> pa.Table:
-    """The rows of existing entities, sorted by time, then entity, with the task's own columns only."""
+def _typed(rows: pa.Table, task: Task) -> pa.Table:
+    """The complete rows, with the task's own columns only."""
     types = {task.time_col: TIME, task.entity_col: pa.int64()}
     if task.target_col in rows.column_names:
         types[task.target_col] = pa.int64() if task.is_binary else pa.float64()
     rows = pa.Table.from_arrays([plain(rows[name]).cast(kind) for name, kind in types.items()], names=list(types))
-    if any(column.null_count for column in rows.columns):
-        rows = rows.drop_null()
+    return rows.drop_null() if any(column.null_count for column in rows.columns) else rows
+
+
+def _ordered(rows: pa.Table, task: Task, entity_count: int) -> pa.Table:
+    """The rows of existing entities, sorted by time, then entity. Equal rows keep their order."""
     if not rows.num_rows:
         return rows
     times, entities = to_numpy(rows[task.time_col]), to_numpy(rows[task.entity_col])
-    exists = entities < entity_count
-    later = np.diff(times)
-    if exists.all() and ((later > 0) | ((later == 0) & (entities[1:] > entities[:-1]))).all():
-        return rows
-    order = np.lexsort((entities, times))
-    return rows.take(from_numpy(order[exists[order]]))
+    exists = np.flatnonzero(entities < entity_count)
+    # NumPy's fast sorts: of plain numbers, here with their positions packed in, and stable ones of short integers.
+    order = np.sort(entities[exists] * len(rows) + exists) % len(rows)
+    moments = np.unique(times)
+    ranks = np.searchsorted(moments, times).astype(np.min_scalar_type(len(moments)))
+    return rows.take(from_numpy(order[np.argsort(ranks[order], kind="stable")]))
 
 
 def _located(table: TableFile, entry: Path) -> TableFile:
