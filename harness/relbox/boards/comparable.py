@@ -165,9 +165,9 @@ def _one_data_set_per_task(results: list[Result], choices: Choices, notes: list[
         ids = set(map(id, chosen))
         other_data += [result for result in metrics[metric] if id(result) not in ids]
     if other_metric:
-        tasks = listing(result.task for result in other_metric)
+        where = listing(result.task for result in other_metric)
         notes.append(
-            Note(f"{_left_out(other_metric)} on {tasks}: they have another metric than the task's other runs.")
+            Note(f"{_left_out(other_metric)} on {where}: they have another metric than the task's other runs.")
         )
     for state, group in sorted(grouped(other_data, lambda result: result.data_state).items()):
         tasks = {result.task for result in group}

@@ -11,6 +11,7 @@ from pathlib import Path
 from relbox.boards.comparable import Choices, grouped
 from relbox.boards.result import Note, Result
 from relbox.boards.wording import count, listing
+from relbox.catalog.manifest import built_in_methods
 
 DEFAULT_FOLDER = Path("results")
 
@@ -149,8 +150,9 @@ class _Explainer:
 
     def __init__(self, results: list[Result], folder: Path) -> None:
         self.folder = folder
+        self.relbench3_tasks = {result.task for result in results if result.data_state.startswith("relbench-3")}
         self.task_files = {
-            result.task: normpath(folder / result.record.task_file)
+            result.task: normpath(folder / Path(result.record.task_file).expanduser())
             for result in sorted(results, key=lambda result: result.created)
             if result.record and result.record.task_file
         }
@@ -183,7 +185,10 @@ class _Explainer:
     def _command(self, sample: Result, tasks: Collection[str], seeds: Collection[int]) -> str | None:
         if sample.record is None:
             return None
-        words = ["relbox", "bench", sample.method]
+        # A record holds no path of a method's folder or of RelBench 3's data, so capitals stand for them.
+        image = sample.record.image and sample.record.image.digest
+        method = sample.method if sample.method in built_in_methods() else image or f"FOLDER_OF_{sample.method}"
+        words = ["relbox", "bench", method]
         for task in sorted(tasks):
             words += ["--task", self.task_files.get(task, task)]
         for seed in sorted(seeds):
@@ -193,6 +198,7 @@ class _Explainer:
             sample.profile,
             *(["--trials", str(sample.trial_budget)] if sample.custom_budget else []),
         ]
+        words += ["--relbench3", "SOURCE"] if self.relbench3_tasks.intersection(tasks) else []
         return shlex.join(words + folder_option(self.folder))
 
 

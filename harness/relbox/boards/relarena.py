@@ -79,13 +79,19 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
                 for score in (row.val_score, row.test_score):
                     if score is not None and not is_possible(row.metric, score):
                         raise ValueError(f"{score} is not a possible {row.metric}")
-                if not isinstance(json.loads(row.config), dict):
-                    raise ValueError("Expected a JSON object in `config`")
+                _config(row)
                 yield reader.line_num, row
         except UnicodeDecodeError:
             raise RelboxError(f"{path} is not UTF-8 text; save it as CSV in UTF-8.") from None
         except (ValueError, csv.Error) as error:
             raise RelboxError(f"{path}, line {reader.line_num}: {error}. Give the file as RelArena wrote it.") from None
+
+
+def _config(row: Row) -> dict[str, Any]:
+    try:
+        return {**json.loads(row.config)}
+    except (ValueError, TypeError):
+        raise ValueError(f"Expected a JSON object in `config`, got {row.config[:40]!r}") from None
 
 
 def _check_header(path: Path, header: list[str]) -> None:
@@ -110,6 +116,12 @@ def _result(path: Path, lines: dict[Row, int]) -> Result:
             f"{path}, lines {lines[selected[0]]} and {lines[selected[1]]}: {first.model} has two selected rows for "
             f"{first.dataset}/{first.task} with seed {first.seed}; keep one of the two runs."
         )
+    scored = [row for row in rows if not row.error and (row.val_score, row.test_score) != (None, None)]
+    if scored and not selected:
+        raise RelboxError(
+            f"{path}, line {lines[scored[0]]}: {first.model} has scores for {first.dataset}/{first.task} with seed "
+            f"{first.seed} but no selected row. Is a row missing, or a name misspelt?"
+        )
     kind = first.kind or ("system" if first.model in paper.SYSTEMS else "model")
     score = selected[0].test_score if selected else None
     times = [first.time_prepare, first.time_total]
@@ -118,7 +130,7 @@ def _result(path: Path, lines: dict[Row, int]) -> Result:
     trials = [
         Trial(
             index=index,
-            config=json.loads(row.config),
+            config=_config(row),
             val_metrics={} if row.val_score is None else {row.metric: row.val_score},
             fit_seconds=row.fit_time_tuning or 0,
             predict_seconds=row.predict_time_tuning or 0,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from relbox.boards import Leaderboard, formats
@@ -86,9 +87,13 @@ def write_report(leaderboard: Leaderboard, out: Path, *, summary: bool = False) 
         if not summary or planned.subject == "elo":
             rendered = render(planned.draw)
             files |= {f"{planned.name}.{kind}": content for kind, content in rendered.items()}
-            pictures.append(Picture(planned.name, planned.board, *CAPTIONS[planned.subject], **rendered))
+            title, caption = CAPTIONS[planned.subject]
+            pictures.append(Picture(planned.name, planned.board, title, caption, rendered["svg"], rendered["png"]))
     if not summary:
         files[PAGE] = page(leaderboard, pictures).encode()
+    # A board that is gone must not leave its figures to be taken for current ones.
+    for subject, board, kind in product(CAPTIONS, formats.TITLES, ("png", "svg")):
+        (out / f"{subject}-{board}.{kind}").unlink(missing_ok=True)
     for name, content in files.items():
         with atomic(out / name) as partial_file:
             partial_file.write_bytes(content)

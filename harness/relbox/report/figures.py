@@ -44,9 +44,12 @@ def elo(board: Board) -> Axes:
         axes.errorbar(
             rating, range(len(rows)), xerr=[rating - low, high - rating], fmt="none", c=INK, lw=1, capsize=2.5
         )
+    for gap in board.unbounded_gaps:
+        axes.axhline(gap - 0.5, color=MUTED, lw=0.8, ls=":")
     axes.set_xlim(left, high.max() + 0.15 * width)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set_xlabel(f"Elo on {count(rows[0].tasks, 'task')} ({'constant-global' if board.anchor else 'mean'} = 1000)")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    title = f"Elo on {count(rows[0].tasks, 'task')} ({'constant-global' if board.anchor else 'mean'} = 1000)"
+    axes.set_xlabel(title + ("\nDotted: a clean sweep, so the gap has no size" if board.unbounded_gaps else ""))
     kinds = {("published " if "published" in row.marks else "") + row.kind: row for row in rows}
     if len(kinds) > 1:
         patches = [
@@ -60,7 +63,7 @@ def elo(board: Board) -> Axes:
 def win_rates(board: Board) -> Axes:
     size = len(board.rows)
     axes = rows_canvas(board.rows)
-    axes.set_yticks(range(size), [f"{label(row.method)} {at + 1:>2}" for at, row in enumerate(board.rows)])
+    axes.set_yticks(range(size), [f"{label(row.method)} {at + 1}" for at, row in enumerate(board.rows)])
     rates = np.where(np.eye(size, dtype=bool), np.nan, board.win_rates)
     texts = [["" if math.isnan(rate) else f"{100 * rate:.0f}" for rate in line] for line in rates]
     _heat_map(axes, rates, texts if size <= 16 else [], fontsize=8.5 if size <= 11 else 6.5)
@@ -108,8 +111,8 @@ def critical_differences(board: Board) -> Axes:
         better = at < half
         y, edge = top + (at if better else size - 1 - at), 0.8 if better else size + 0.2
         axes.plot([ranks[at], ranks[at], edge], [0, y, y], color=colour(row), lw=1)
-        side, text = ("right", f"{label(row.method)} ") if better else ("left", f" {label(row.method)}")
-        axes.text(edge, y, text, ha=side, va="center", fontsize=9)
+        side, gap = ("right", -4) if better else ("left", 4)
+        axes.annotate(label(row.method), (edge, y), (gap, 0), textcoords="offset points", ha=side, va="center")
     for at, (first, last) in enumerate(groups):
         axes.plot([ranks[first], ranks[last]], [0.5 + 0.45 * at] * 2, color=INK, lw=3, solid_capstyle="round")
     axes.scatter(ranks, [0] * size, c=[colour(row) for row in rows], s=22, zorder=3, clip_on=False)
@@ -159,7 +162,7 @@ def cost(rows: list[Row]) -> Axes:
             front.append(point)
     axes.step(*zip(*front, strict=True), where="post", color=MUTED, lw=1, ls="--")
     for at, (row, point) in enumerate(zip(rows, points, strict=True)):
-        shape, name = "s" if row.kind == "system" else "o", f"{at + 1:>2} {label(row.method)}"
+        shape, name = "s" if row.kind == "system" else "o", f"{at + 1} {label(row.method)}"
         fill = colour(row) if point in front else "#c9d3e6"
         axes.plot(*point, shape, color=fill, markersize=14, markeredgecolor="white", label=name, zorder=3)
         ink = "white" if point in front else INK
