@@ -7,12 +7,14 @@ from relbox.errors import RelboxError
 
 if TYPE_CHECKING:
     from relbox.benchmark import bench
+    from relbox.boards import leaderboard
+    from relbox.forecasts.forecast import predict
 
 __version__ = "0.1.0"
-__all__ = ["RelboxError", "bench"]
+__all__ = ["RelboxError", "bench", "leaderboard", "predict"]
 
 # Imported on use, so that a command loads only what it needs.
-_MODULES = {"bench": "benchmark"}
+_MODULES = {"bench": "benchmark", "leaderboard": "boards", "predict": "forecasts.forecast"}
 
 
 def __getattr__(name: str) -> Any:

@@ -72,15 +72,18 @@ def make_job(
     seeds: Sequence[int],
     options: Options,
     results: Path,
+    *,
+    read_only: bool = False,
 ) -> Job:
-    """Refuses what can be refused without building or reading anything."""
+    """Refuses what can be refused without building or reading anything. `read_only` leaves `results` alone."""
     for method in methods:
         find_folder(method)
     chosen = choose_tasks(suite, tasks)
     check_seeds(seeds)
     try:
-        (results / UNFINISHED).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=results).close()
+        if not read_only:
+            (results / UNFINISHED).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=results).close()
     except OSError as error:
         raise RelboxError(
             f"The results folder {results} cannot be written ({error.strerror}); choose another."

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from relbox import files
+from relbox.errors import InfrastructureError
 
 T = TypeVar("T")
 INDEX_FILE = "entry.json"
@@ -50,6 +51,11 @@ def lookup(entry: Path, kind: type[T]) -> T | None:
     with contextlib.suppress(PermissionError):  # Another user's entry on a shared folder.
         os.utime(entry)  # Pruning goes by last use.
     return value
+
+
+def require_intact(entry: Path) -> None:
+    if lookup(entry, object) is None:
+        raise InfrastructureError(f"The cache entry {entry} was damaged, and the next command makes it again.")
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from typing import Any
 
 OWNER_LABEL = "org.relbox.owner"
 
@@ -70,7 +71,7 @@ def _clean_up() -> None:
     # Slurm signals every process of a job that it ends, with SIGUSR2 first if the job asked for notice.
     for number in (signal.SIGTERM, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
-    watched = set()
+    watched: set[tuple[str, Any]] = set()
     for line in sys.stdin:
         wanted, *item = json.loads(line)
         (watched.add if wanted else watched.discard)(tuple(item))

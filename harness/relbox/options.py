@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from relbox.errors import RelboxError
 
@@ -41,6 +42,10 @@ class Options:
                 raise RelboxError(f"`{name}` must be above 0, not {getattr(self, name)}.")
         if self.cpus and self.cpus > available_cpus():
             raise RelboxError(f"{self.cpus} cores were asked for, and this machine offers {available_cpus()}.")
+
+    @property
+    def flavour(self) -> Literal["cpu", "cuda"]:
+        return "cuda" if self.gpus else "cpu"
 
     @property
     def cpu_cap(self) -> int:

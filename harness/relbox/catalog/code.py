@@ -12,6 +12,7 @@ from relbox.errors import RelboxError
 from relbox.settings import Settings
 
 IMAGE_CODE = "/opt/relbox/code"
+LOCK_FILE = "requirements.lock"
 MAX_SOURCE_BYTES = 256 << 20
 
 
@@ -25,9 +26,12 @@ def code_digest(method: MethodFolder, flavour: Flavour) -> str:
     return tree_digest(sources, method.name, method.entry, files.file_digest(method.lock(flavour)))
 
 
-def method_code(method: MethodFolder, digest: str, venv: Path, settings: Settings) -> Path:
+def method_code(method: MethodFolder, flavour: Flavour, digest: str, venv: Path, settings: Settings) -> Path:
+    """With its lock, so that the folder alone is enough to run the same code again."""
     entry = json.dumps({"name": method.name, "entry": method.entry})
-    return frozen_code(method.sources(), digest, venv, settings, {"entry.json": entry})
+    return frozen_code(
+        {**method.sources(), LOCK_FILE: method.lock(flavour)}, digest, venv, settings, {"entry.json": entry}
+    )
 
 
 def frozen_code(

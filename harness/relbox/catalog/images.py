@@ -1,6 +1,7 @@
 """Building images in three layers: the base, one lock's packages, and the code. Each is tagged by its content."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,7 @@ def method_image(api: docker.APIClient, method: MethodFolder, flavour: Flavour, 
             "org.opencontainers.image.revision": _revision(method.folder),
             "org.relbox.code": f"sha256:{digest}",
         }
-        return code.method_code(method, digest, venv, settings), labels
+        return code.method_code(method, flavour, digest, venv, settings), labels
 
     return _code_image(api, method.name, "method", digest, method.lock(flavour), content, settings)
 
@@ -174,6 +175,18 @@ def pull(api: docker.APIClient, reference: str) -> dict[str, Any]:
     except docker.errors.APIError as error:
         errors = [str(error.explanation)]
     raise RelboxError(f"The image {reference} could not be pulled: {errors[0].rstrip('.')}.")
+
+
+def push(api: docker.APIClient, image: str, repository: str, tag: str) -> str:
+    """Returns `repository@sha256:...`. The login is the one that `docker login` stored."""
+    print(f"Pushing {repository}:{tag}...", file=sys.stderr)
+    api.tag(image, repository, tag, force=True)
+    steps = list(api.push(repository, tag, stream=True, decode=True))
+    for step in steps:
+        if found := re.search(r"digest: (sha256:[0-9a-f]{64})", step.get("status", "")):
+            return f"{repository}@{found[1]}"
+    reason = next((step["error"] for step in steps if "error" in step), "no digest came back")
+    raise RelboxError(f"The push to {repository} failed: {reason}. If it needs a login, run `docker login`.")
 
 
 def _revision(folder: Path) -> str:

@@ -66,7 +66,7 @@ def package_folder(name: str) -> Path:
 
 def source_files(folder: Path, leave_out: Collection[str] = ()) -> dict[str, Path]:
     """A folder's files, less hidden ones, bytecode, environments, tests, prose and requirements."""
-    files = {}
+    files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "test_")) or path.name in ("__pycache__", *leave_out):
             continue

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from relbox.errors import RelboxError
+from relbox.progress import say
 from relbox.settings import Settings
 
 COMMANDS = {
@@ -44,8 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return module.run(args, Settings.from_environment())
     except (RelboxError, OSError) as error:
-        print(f"relbox: {error}", file=sys.stderr)
+        say(f"relbox: {error}")
         return 1
     except KeyboardInterrupt:
-        print("relbox: interrupted", file=sys.stderr)
+        say("relbox: interrupted")
         return 130

@@ -77,6 +77,14 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_verification(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--profile", choices=["quick", "paper"], help="the profile to run; default: quick")
+    parser.add_argument(
+        "--time-limit", type=duration, default=600, metavar="DURATION", help="for each fit; default: 10m"
+    )
+    add_machine(parser)
+
+
 def options_of(args: argparse.Namespace) -> Options:
     given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Options)}
     given["weights"] = dict(given["weights"] or ())

@@ -104,7 +104,9 @@ def describe(program: Program, runtime: Runtime, options: Options) -> pb.Descrip
             launch = Launch(cpus=options.cpu_cap, memory_bytes=options.memory_cap)
             session = Session(runtime, program, launch, pb.Session())
         except MethodError as error:
-            raise MethodError(f"{program.title} {error}") from None
+            runtime.check_program(program)
+            hint = "\nList the package in requirements.in, then run `relbox lock`." * ("ModuleNotFound" in str(error))
+            raise MethodError(f"{program.title} {error}{hint}") from None
         except TimeoutError:
             raise MethodError(f"{program.title} did not describe itself in time; does its import hang?") from None
         session.close()

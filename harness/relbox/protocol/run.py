@@ -86,7 +86,11 @@ def execute(run: Run, work: Work) -> Record:
     solution = Solution()
     error: Exception | None = None
     try:
-        solve(work, run.splits, run.journal, solution)
+        try:
+            solve(work, run.splits, run.journal, solution)
+        except MethodError:
+            work.servers.runtime.check_program(run.method.program)
+            raise
     except (MethodError, InfrastructureError, OSError) as raised:
         error = raised
     record = _record(run, work, solution, error)

@@ -1,6 +1,7 @@
 """The protocol itself: trials on the inner split, selection, and the final fits on the outer split."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,30 +50,27 @@ def check_scorable(name: str, splits: Splits) -> None:
             raise RelboxError(f"All {part} labels of {name} are of one class, so ROC AUC is undefined.")
 
 
-def solve(
-    work: Work,
-    splits: Splits,
-    journal: Journal,
-    solution: Solution,
-    *,
-    refit_default: bool = True,
-    save_to: Path | None = None,
-) -> None:
-    """Raises MethodError if the run fails."""
+@contextlib.contextmanager
+def within_time_limit(options: Options) -> Iterator[None]:
     try:
+        yield
+    except TimeoutError:
+        raise MethodError(f"exceeded the run's time limit of {options.time_limit:g} s") from None
+
+
+def solve(work: Work, splits: Splits, journal: Journal, solution: Solution) -> None:
+    """Raises MethodError if the run fails."""
+    with within_time_limit(work.options):
         if work.method.is_system:
-            run_system(work, splits, solution, save_to)
+            run_system(work, splits, solution)
             return
         work.servers.start_ahead()
         rows = splits.inner.labels["train"].rows
         configs = plan(work.method.declared, budget=budget(work.method, work.options), train_rows=rows, seed=work.seed)
         tune(work, splits, dict(enumerate(configs)), journal, solution)
         assert solution.selected is not None
-        with_default = refit_default and not solution.trials[0].error
-        chosen = dict.fromkeys([solution.selected, *([0] if with_default else [])])
-        refit(work, splits, [solution.trials[index] for index in chosen], solution, save_to)
-    except TimeoutError:
-        raise MethodError(f"exceeded the run's time limit of {work.options.time_limit:g} s") from None
+        chosen = dict.fromkeys([solution.selected, *([] if solution.trials[0].error else [0])])
+        refit(work, splits, [solution.trials[index] for index in chosen], solution)
 
 
 def tune(
@@ -116,6 +114,8 @@ def tune(
             facts = {name: value for name, value in vars(outcome).items() if name != "predictions"}
             metrics = {} if outcome.error else scoring.score(task, labels, outcome.predictions)
             trial = Trial(index=pending[position], config=configs[pending[position]], val_metrics=metrics, **facts)
+            if trial.error:
+                work.servers.runtime.check_program(work.method.program)
             journal.add(trial, work.log.clean(work.log.steps.get(fits[position].step, "")), outcome.predictions)
             keep(trial, outcome.predictions)
             if trial.error:

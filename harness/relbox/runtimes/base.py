@@ -101,8 +101,14 @@ class Runtime(abc.ABC):
     @abc.abstractmethod
     def start(self, program: Program, launch: Launch) -> Process: ...
 
+    def keep(self, program: Program) -> None:  # noqa: B027
+        """Protect the program from pruning, because a saved predictor depends on it."""
+
     def check_health(self) -> None:  # noqa: B027
         """Raise InfrastructureError if a lost server is the runtime's fault, not the method's."""
+
+    def check_program(self, program: Program) -> None:  # noqa: B027
+        """Called when a method has failed. Raise InfrastructureError if the files that it runs from are damaged."""
 
     def close(self) -> None:
         shutil.rmtree(self.sockets, ignore_errors=True)

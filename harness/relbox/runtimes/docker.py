@@ -133,6 +133,10 @@ class DockerRuntime(Runtime):
                 raise
         return _Container(self.api, container, sockets, weights, output)
 
+    def keep(self, program: Program) -> None:
+        with engine_errors():
+            self.api.tag(program.location[0], "localhost/relbox-predictors", program.identity[-12:])
+
     def check_health(self) -> None:
         with engine_errors():
             self.api.ping()
@@ -158,7 +162,7 @@ def _pullable(reference: str, image: dict[str, Any]) -> str | None:
     if is_digest_reference(reference):
         return reference
     # Some engines list a digest for every tag, pushed or not.
-    digests = [digest for digest in image.get("RepoDigests") or () if not digest.startswith(images.LOCAL_PREFIX)]
+    digests = [digest for digest in image.get("RepoDigests") or () if not digest.startswith("localhost/relbox")]
     repository = docker.utils.parse_repository_tag(reference)[0]
     return min(digests, key=lambda digest: not digest.startswith(f"{repository}@"), default=None)
 

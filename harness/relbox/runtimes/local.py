@@ -1,11 +1,16 @@
 """The local runtime: a subprocess in the method's own locked environment, without isolation."""
 
+import collections
+import contextlib
+import csv
 import os
+from pathlib import Path
 
+from relbox import cache
 from relbox.catalog import code
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import Flavour, find_folder
-from relbox.errors import RelboxError
+from relbox.catalog.environments import SITE_PACKAGES, environment
+from relbox.catalog.manifest import Flavour, find_folder, tree_digest
+from relbox.errors import InfrastructureError, RelboxError
 from relbox.runtimes.base import SOCKET_NAME, Launch, Process, Program, Runtime
 from relbox.runtimes.child import ChildProcess, scratch_folder
 
@@ -19,8 +24,17 @@ class LocalRuntime(Runtime):
             raise RelboxError(f"{method} is an image, and images run only in the docker or apptainer runtime.")
         digest = code.code_digest(folder, flavour)
         venv = environment(folder.lock(flavour), self.settings)
-        location = (str(venv), str(code.method_code(folder, digest, venv, self.settings)))
+        with contextlib.suppress(PermissionError):
+            os.utime(venv)  # Pruning goes by last use.
+        location = (str(venv), str(code.method_code(folder, flavour, digest, venv, self.settings)))
         return Program(title=method, code_digest=digest, location=location, built_in=folder.built_in)
+
+    def adopt(self, title: str, folder: Path) -> Program:
+        """The program whose code folder was kept elsewhere, as in a saved predictor."""
+        sources = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
+        digest, venv = tree_digest(sources), environment(folder / code.LOCK_FILE, self.settings)
+        location = (str(venv), str(code.frozen_code(sources, digest, venv, self.settings, {})))
+        return Program(title=title, code_digest=digest, location=location)
 
     def start(self, program: Program, launch: Launch) -> Process:
         venv, sources = program.location
@@ -43,3 +57,28 @@ class LocalRuntime(Runtime):
             scratch=scratch,
             weights={name: str(folder) for name, folder in launch.weights.items()},
         )
+
+    def check_program(self, program: Program) -> None:
+        venv, sources = map(Path, program.location)
+        cache.require_intact(sources.parent)
+        if not _is_as_installed(venv):
+            (venv / "complete").unlink(missing_ok=True)
+            raise InfrastructureError(
+                f"The environment {venv} was damaged, and the next command installs it again. If this recurs, run "
+                "`uv cache clean`."
+            )
+
+
+def _is_as_installed(venv: Path) -> bool:
+    """By the sizes that the wheels list, and the files' times. Too slow to ask before every run."""
+    sizes = collections.defaultdict(set)  # Two wheels may hold one path.
+    try:
+        installed = (venv / "complete").stat().st_mtime
+        for record in (venv / SITE_PACKAGES).glob("*.dist-info/RECORD"):
+            for name, _, size in csv.reader(record.read_text(encoding="utf-8").splitlines()):
+                if size and not name.endswith(".pyc"):
+                    sizes[name].add(int(size))
+        found = ((name, (venv / SITE_PACKAGES / name).stat()) for name in sizes)
+        return all(status.st_size in sizes[name] and status.st_mtime <= installed for name, status in found)
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,48 @@
+"""Reading and writing relbox's single-file formats, which are ZIP archives. ZIP checks each member's CRC."""
+
+import contextlib
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from relbox import files
+from relbox.errors import RelboxError
+from relbox.runtimes.child import scratch_folder
+from relbox.settings import Settings
+
+
+def pack(target: Path, members: Mapping[str, Path]) -> None:
+    with (
+        files.atomic(target) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, path in members.items():
+            archive.write(path, name)
+
+
+@contextlib.contextmanager
+def unpacked(source: Path, what: str, settings: Settings) -> Iterator[Path]:
+    """A temporary folder with the members. `zipfile` makes no links, and keeps every name inside the folder."""
+    folder = scratch_folder(settings)
+    try:
+        try:
+            with zipfile.ZipFile(source) as archive:
+                archive.extractall(folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise RelboxError(f"{source} is not {what}, or is damaged: {error}.") from None
+        yield folder
+    finally:
+        files.remove(folder)
+
+
+def check_writable(target: Path) -> None:
+    """For a file that is written after long work."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise RelboxError(f"{target} cannot be written ({error.strerror}); choose another place.") from None
+    if target.is_dir():
+        raise RelboxError(f"{target} is a folder; name a file.")

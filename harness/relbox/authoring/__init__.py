@@ -1,0 +1,1 @@
+"""Tools for a method's author: starting, verifying and publishing it."""

@@ -1,0 +1,27 @@
+"""`relbox export`."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from relbox.archive import check_writable
+from relbox.cli import arguments
+from relbox.replay.bundle import export_run
+from relbox.results.store import find_run
+from relbox.runtimes.docker import DockerRuntime
+from relbox.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN_ID")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="for `relbox reproduce FILE`")
+    arguments.add_results(parser)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    folder = find_run(args.results, args.run)
+    check_writable(args.out)
+    with contextlib.closing(DockerRuntime(settings)) as runtime:
+        export_run(folder, args.out, runtime)
+    print(f"Wrote {args.out}. It holds no data and no weights.")
+    return 0

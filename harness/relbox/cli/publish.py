@@ -1,0 +1,41 @@
+"""`relbox publish`."""
+
+import argparse
+import contextlib
+import re
+import sys
+
+import docker
+
+from relbox.authoring.verify import report_findings, verify
+from relbox.catalog import images
+from relbox.catalog.manifest import find_folder
+from relbox.cli import arguments
+from relbox.errors import RelboxError
+from relbox.runtimes.docker import DockerRuntime, engine_errors
+from relbox.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("method", metavar="METHOD", help="a built-in name, a folder or a local image")
+    parser.add_argument("repository", metavar="REPOSITORY", help="such as registry.example.org/me/method, or with :TAG")
+    arguments.add_verification(parser)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    find_folder(args.method)
+    options = arguments.options_of(args)
+    repository, tag = docker.utils.parse_repository_tag(args.repository)
+    if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?", args.repository):
+        raise RelboxError(f"`{args.repository}` is not a repository; write it like registry.example.org/me/method:v1.")
+    if options.runtime not in (None, "docker"):
+        raise RelboxError("Publishing needs the docker runtime.")
+    with contextlib.closing(DockerRuntime(settings)) as runtime:
+        image = runtime.resolve(args.method, options.flavour).location[0]
+        if not report_findings(verify(args.method, runtime, options), sys.stderr):
+            raise RelboxError(f"{args.method} failed verification, so nothing was pushed.")
+        if runtime.resolve(args.method, options.flavour).location[0] != image:
+            raise RelboxError(f"{args.method} changed while it was verified, so nothing was pushed; try again.")
+        with engine_errors():
+            print(images.push(runtime.api, image, repository, tag or "latest"))
+    return 0

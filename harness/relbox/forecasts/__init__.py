@@ -1,0 +1,1 @@
+"""Forecasts from a user's own database, and predictors saved for newer data."""

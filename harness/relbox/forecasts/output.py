@@ -1,0 +1,63 @@
+"""A forecast as a table with the user's own ids, and as a CSV or Parquet file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relbox import archive, files
+from relbox.errors import RelboxError
+from relbox.progress import say
+from relbox.userdb import Forecast
+from relbox.userdb.spec_reader import read_task
+
+# What a spreadsheet would run. A signed number is not a formula.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[-+=@]")
+
+
+def forecast_table(forecast: Forecast, predictions: np.ndarray) -> pa.Table:
+    """`predictions` are those of the distinct requested entities, in order of position."""
+    task, requested = forecast.data.task, forecast.requested.to_numpy()
+    ids = forecast.entity_ids.take(forecast.requested)
+    composite = pa.types.is_struct(ids.type)
+    columns = dict(zip(ids.type.names, ids.flatten(), strict=True)) if composite else {task.entity_col: ids}
+    columns[task.time_col] = pa.repeat(pa.scalar(forecast.data.test_cutoff, pa.timestamp("us")), len(requested))
+    columns[f"{task.target_col}_pred"] = predictions[np.unique(requested, return_inverse=True)[1]]
+    return pa.table(columns)
+
+
+def check_targets(task_file: Path, out: Path | None, save: Path | None) -> None:
+    """Refuse now what could not be written later, or would replace the user's own files."""
+    if out and out.suffix.lower() not in (".csv", ".parquet"):
+        raise RelboxError(f"{out} must end in .csv or .parquet.")
+    database = read_task(task_file).database
+    sources = [task_file, database.path, *(path for table in database.tables for path in database.files(table))]
+    taken = {path.resolve() for path in sources}
+    for target in filter(None, (out, save)):
+        if target.resolve() in taken:
+            raise RelboxError(f"{target} is an input, or the other output, of this forecast; choose another name.")
+        taken.add(target.resolve())
+        archive.check_writable(target)
+
+
+def write_forecast(table: pa.Table, out: Path) -> None:
+    with files.atomic(out) as partial:
+        if out.suffix.lower() == ".parquet":
+            pq.write_table(table, partial)
+            return
+        frame = table.to_pandas()
+        texts = frame.map(_as_text).rename(columns=_as_text) if _has_formula(table) else frame
+        if texts is not frame:
+            say(f"Ids that a spreadsheet would run as formulas start with ' in {out}. Parquet keeps them as they are.")
+        texts.to_csv(partial, index=False)
+
+
+def _has_formula(table: pa.Table) -> bool:
+    texts = [column for column in table.columns if column.type in (pa.string(), pa.large_string())]
+    return any(map(_FORMULA.match, [*table.column_names, *(text for column in texts for text in column.to_pylist())]))
+
+
+def _as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
