@@ -78,9 +78,10 @@ def leaderboard(
     if not ranked:
         raise _nothing_to_rank(f"No method has a score on each of the tasks ({listing(tasks)}).", notes)
     scores = {entrant.name: [score_of(entrant, task) for task in tasks] for entrant in ranked}
+    everyone, models = rank("all", ranked, scores), [entrant for entrant in ranked if entrant.sample.kind == "model"]
     board = Leaderboard(
-        models=rank("models", [entrant for entrant in ranked if entrant.sample.kind == "model"], scores),
-        all=rank("all", ranked, scores),
+        models=everyone.named("models") if len(models) == len(ranked) else rank("models", models, scores),
+        all=everyone,
         tasks=tasks,
         scores=scores,
         entrants=entrants,
@@ -116,12 +117,13 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
         if board.all.anchor is None:
             yield f"{ANCHOR} is not on this board, so the mean Elo is 1000, not that baseline's."
         if len(board.tasks) < FEW_TASKS:
-            yield f"With {count(len(board.tasks), 'task')}, Elo is rough: read the scores and their intervals too."
+            lack = " and has no interval" if rows[0].elo_low is None else ""
+            yield f"With {count(len(board.tasks), 'task')}, Elo is rough{lack}: read each task's scores too."
         below = [each.rows[index].method for each in board.distinct_boards for index in each.unbounded_gaps]
         if below:
             yield (
-                f"The Elo gap just above {listing(below)} has no real size, because no method below it won or tied "
-                "a task against one above it."
+                f"The size of the Elo gap just above {' and above '.join(dict.fromkeys(below))} means nothing: the "
+                "methods below it lost every task to those above, which no finite gap fits."
             )
     if any(run.runtime == "local" for run in runs):
         yield "No isolation: these runs used the local runtime, where nothing keeps a method from the test labels."

@@ -76,7 +76,7 @@ def _versions(results: list[Result], choices: Choices, notes: list[Note]) -> lis
         return (
             result.method,
             "" if result.source == "run" else result.source,
-            result.profile,
+            "" if result.source == "published" else result.profile,
             count(result.trial_budget, "trial") if custom else "",
             result.version[:12] if "version" in choices.mix and result.source != "published" else "",
         )
@@ -85,8 +85,9 @@ def _versions(results: list[Result], choices: Choices, notes: list[Note]) -> lis
     methods: dict[str, list[Entrant]] = {}
     repeats: list[Result] = []
     for key, group in sorted(groups.items()):
-        namesakes = [other for other in groups if other[0] == key[0]]
-        details = [trait for at, trait in enumerate(key) if trait and any(other[at] != trait for other in namesakes)]
+        # "(published)" is enough to tell the paper's row from the others.
+        rivals = [other for other in groups if other[0] == key[0] and other[1] != "published"]
+        details = [trait for at, trait in enumerate(key) if trait and any(other[at] != trait for other in rivals)]
         name = f"{key[0]} ({', '.join(details)})" if details else key[0]
         while name in methods:
             name += "'"
@@ -164,7 +165,7 @@ class _Explainer:
             text = (
                 f"{name} is ranked by an older version ({version}), because its newest {lacks}."
                 if entrant.outdated
-                else f"Left out {name}, which {lacks}."
+                else f"Left out {name}, {'whose newest version' if len(versions) > 1 else 'which'} {lacks}."
             )
             failed = [run for run in newest.results if run.task in missing]
             seed = min(run.seed for run in newest.results)

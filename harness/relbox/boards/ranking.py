@@ -2,15 +2,18 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relbox.boards.entrants import Entrant
 from relbox.boards.result import Result, error_of
-from relbox.boards.wording import count
+from relbox.boards.wording import count, listing
 
 ANCHOR = "constant-global"
+_REACH = 500
+INTERVAL_TASKS = 5
+"""With fewer, over 1% of resamples are one task repeated, and the interval's ends say nothing about the methods."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +22,7 @@ class Score:
 
     task: str
     metric: str
+    data_state: str
     method: str
     score: float
     low: float | None
@@ -45,7 +49,7 @@ class Row:
     elo: float | None
     """None if there is nobody to compare with."""
     elo_low: float | None
-    """The 95% interval from resampling tasks. None for a single task."""
+    """The 95% interval from resampling tasks. None for too few tasks."""
     elo_high: float | None
     mean_rank: float
     mean_rank_best_seeds: float
@@ -75,6 +79,16 @@ class Board:
     anchor: str | None
     """The entrant whose Elo is 1000. Without one, the mean Elo is."""
 
+    def named(self, name: str) -> "Board":
+        return replace(self, name=name, rows=[replace(row, board=name) for row in self.rows])
+
+    @property
+    def elo_range(self) -> tuple[float, float]:
+        """What a picture shows. A resample with a clean sweep can put an interval's end thousands of points away."""
+        ratings = [row.elo or 0 for row in self.rows]
+        ends = [end for row in self.rows for end in (row.elo_low, row.elo_high) if end is not None] + ratings
+        return max(min(ends), min(ratings) - _REACH), min(max(ends), max(ratings) + _REACH)
+
     @property
     def unbounded_gaps(self) -> list[int]:
         """Each index from which all methods lost every task to all those above. No finite Elo fits such a gap."""
@@ -87,6 +101,7 @@ def score_of(entrant: Entrant, task: str) -> Score:
     return Score(
         task=task,
         metric=runs[0].metric,
+        data_state=listing(run.data_state for run in runs),
         method=entrant.name,
         score=statistics.mean(scores),
         low=_mean([run.interval and run.interval[0] for run in runs]),
@@ -102,7 +117,9 @@ def score_of(entrant: Entrant, task: str) -> Score:
 def _mean(values: Sequence[float | None]) -> float | None:
     """Exact, so that equal scores still tie whatever the number of seeds. None if any value is."""
     known = [value for value in values if value is not None]
-    return statistics.mean(known) if len(known) == len(values) else None
+    if len(known) < len(values):
+        return None
+    return known[0] if len(known) == 1 else statistics.mean(known)
 
 
 def _wins(errors: np.ndarray, against: np.ndarray) -> np.ndarray:
@@ -140,8 +157,8 @@ def rank(name: str, entrants: list[Entrant], scores: dict[str, list[Score]]) -> 
                 method=entrant.name,
                 kind=entrant.sample.kind,
                 elo=rating,
-                elo_low=low if len(cells) > 1 else None,
-                elo_high=high if len(cells) > 1 else None,
+                elo_low=low,
+                elo_high=high,
                 mean_rank=_tidy(ranks[at]),
                 mean_rank_best_seeds=_tidy(best_ranks[at]),
                 mean_rank_worst_seeds=_tidy(worst_ranks[at]),
@@ -165,14 +182,17 @@ def _tidy(value: float) -> float:
     return round(float(value), 6)
 
 
-def _elo(table: list[list[Score]], anchor: str | None) -> dict[str, tuple[float, float, float]]:
+def _elo(table: list[list[Score]], anchor: str | None) -> dict[str, tuple[float, float | None, float | None]]:
     # These take longer to import than all else takes to run, and only a board of several methods needs them.
     import pandas as pd
     from bencheval.evaluator import BenchmarkEvaluator
 
     errors = [(cell.method, cell.task, cell.error) for cells in table for cell in cells]
     frame = pd.DataFrame(errors, columns=["method", "task", "metric_error"])
-    ratings = BenchmarkEvaluator().compute_elo(frame, calibration_framework=anchor)
+    intervals = len(table[0]) >= INTERVAL_TASKS
+    ratings = BenchmarkEvaluator().compute_elo(frame, calibration_framework=anchor, include_quantiles=intervals)
+    if not intervals:
+        return {method: (elo, None, None) for method, elo in ratings["elo"].items()}
     return {
         method: (elo, round(elo - below, 1), round(elo + above, 1))
         for method, elo, below, above in ratings[["elo", "elo-", "elo+"]].itertuples()

@@ -18,7 +18,7 @@ CAPTIONS = {
     "elo": (
         "Elo",
         "400 points ahead means winning ten tasks for each one lost. Whiskers are 95% intervals from resampling "
-        "the tasks. Systems are hatched.",
+        "five or more tasks; an arrow runs off the scale. Systems are hatched.",
     ),
     "win-rates": ("Head to head", "How often the row's method beats the column's. A tie is half a win."),
     "critical-difference": (

@@ -27,29 +27,31 @@ _TIME_TICKS = {
     36000: "10 h",
 }
 _SHORTEST_SECONDS = 0.01
+_LEGIBLE_TASKS = 50
 
 
 def elo(board: Board) -> Axes:
     rows = board.rows
     axes = rows_canvas(rows)
-    spans = [(row.elo_low or row.elo or 0, row.elo or 0, row.elo_high or row.elo or 0) for row in rows]
-    low, rating, high = np.array(spans).T
-    width = max(high.max() - low.min(), 100)
-    left = low.min() - 0.1 * width
+    least, most = board.elo_range
+    width = max(most - least, 100)
+    left = least - 0.1 * width
     for at, row in enumerate(rows):
-        hatch = "////" if row.kind == "system" else None
-        axes.barh(at, rating[at] - left, 0.68, left=left, color=colour(row), hatch=hatch, edgecolor="white", lw=0)
-        axes.text(high[at] + 0.02 * width, at, f"{rating[at]:.0f}", va="center", fontweight="bold", fontsize=9)
-    if rows[0].elo_low is not None:
-        axes.errorbar(
-            rating, range(len(rows)), xerr=[rating - low, high - rating], fmt="none", c=INK, lw=1, capsize=2.5
-        )
+        rating, hatch = row.elo or 0, "////" if row.kind == "system" else None
+        axes.barh(at, rating - left, 0.68, left=left, color=colour(row), hatch=hatch, edgecolor="white", lw=0)
+        axes.text(most + 0.2 * width, at, f"{rating:.0f}", ha="right", va="center", fontweight="bold", fontsize=9)
+        if row.elo_low is not None and row.elo_high is not None:
+            low, high = max(row.elo_low, least), min(row.elo_high, most)
+            axes.plot([low, high], [at, at], color=INK, lw=1)
+            axes.plot(low, at, "<" if low > row.elo_low else "|", color=INK, markersize=4.5)
+            axes.plot(high, at, ">" if high < row.elo_high else "|", color=INK, markersize=4.5)
     for gap in board.unbounded_gaps:
         axes.axhline(gap - 0.5, color=MUTED, lw=0.8, ls=":")
-    axes.set_xlim(left, high.max() + 0.15 * width)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.set_xlim(left, most + 0.2 * width)
+    ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(left, most)
+    axes.set_xticks([tick for tick in ticks if left <= tick <= most])
     title = f"Elo on {count(rows[0].tasks, 'task')} ({'constant-global' if board.anchor else 'mean'} = 1000)"
-    axes.set_xlabel(title + ("\nDotted: a clean sweep, so the gap has no size" if board.unbounded_gaps else ""))
+    axes.set_xlabel(title + ("\nDotted: a clean sweep, which no finite gap fits" if board.unbounded_gaps else ""))
     kinds = {("published " if "published" in row.marks else "") + row.kind: row for row in rows}
     if len(kinds) > 1:
         patches = [
@@ -73,13 +75,14 @@ def win_rates(board: Board) -> Axes:
 
 
 def scores(leaderboard: Leaderboard) -> Axes:
-    """The per-task table, coloured by rank within a task."""
+    """The per-task table, coloured by rank within a task. Of very many tasks it shows only the colours."""
     rows, tasks = leaderboard.all.rows, leaderboard.tasks
-    axes = canvas(height=1.6 + 0.27 * len(tasks), width=2.6 + 0.62 * len(rows))
+    axes = canvas(height=1.6 + 0.27 * min(len(tasks), _LEGIBLE_TASKS), width=2.6 + 0.62 * len(rows))
+    step = math.ceil(len(tasks) / _LEGIBLE_TASKS)
     table = list(zip(*(leaderboard.scores[row.method] for row in rows), strict=True))
     standing = np.array([[leaderboard.standing(cell) for cell in line] for line in table])
-    _heat_map(axes, standing, [[score_text(cell.score) for cell in line] for line in table], fontsize=8)
-    axes.set_yticks(range(len(tasks)), [label(task, 40) for task in tasks])
+    _heat_map(axes, standing, [[score_text(cell.score) for cell in line] for line in table if step == 1], fontsize=8)
+    axes.set_yticks(range(0, len(tasks), step), [label(task, 40) for task in tasks[::step]])
     axes.set_xticks(
         range(len(rows)), [label(row.method) for row in rows], rotation=35, ha="left", rotation_mode="anchor"
     )

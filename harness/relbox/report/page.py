@@ -61,9 +61,9 @@ def _base64(content: bytes) -> str:
 
 
 def _position(board: Board, elo: float) -> float:
-    """Where a rating lies, in percent, on a line that holds all the board's intervals."""
-    ends = [end for row in board.rows for end in (row.elo_low, row.elo, row.elo_high) if end is not None]
-    return round(100 * (elo - min(ends)) / (max(ends) - min(ends) or 1), 1)
+    """Where a rating lies on the board's line, in percent."""
+    least, most = board.elo_range
+    return round(100 * (min(max(elo, least), most) - least) / (most - least or 1), 1)
 
 
 def _is_close(score: Score, best: Score) -> bool:

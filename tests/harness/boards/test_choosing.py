@@ -142,8 +142,8 @@ def test_own_runs_rank_against_the_paper_on_their_own_tasks(tmp_path):
     assert "--mix profile data" in note(leaderboard(own, paper=True), "Left out 1 result of lightgbm").text
     board = leaderboard(own, paper=True, mix=["profile", "data"])
     assert board.tasks == ["rel-f1/driver-dnf"]
-    assert (board.all.rows[0].method, board.all.rows[0].marks) == ("lightgbm (quick)", ("quick profile",))
-    assert scores(board)["lightgbm (published, paper)"] == [0.7303]
+    assert (board.all.rows[0].method, board.all.rows[0].marks) == ("lightgbm", ("quick profile",))
+    assert scores(board)["lightgbm (published)"] == [0.7303]
 
 
 def test_paper_profile_runs_on_the_papers_data_need_no_option(tmp_path):

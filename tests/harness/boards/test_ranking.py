@@ -100,7 +100,14 @@ def test_seed_spread_shows_the_ranks_that_luck_could_give(tmp_path):
     row, (score,) = by_method(board.all)["a"], board.scores["a"]
     assert (row.mean_rank_best_seeds, row.mean_rank, row.mean_rank_worst_seeds) == (1, 2, 2)
     assert (score.low, score.high) == pytest.approx((0.65, 0.85))
-    assert row.elo_low is None, "one task gives nothing to resample"
+
+
+def test_elo_has_an_interval_from_five_tasks_on(tmp_path):
+    save(tmp_path, runs("a", [0.8, 0.6, 0.8, 0.6]), runs("b", [0.7] * 4))
+    assert leaderboard(tmp_path).all.rows[0].elo_low is None
+    board = leaderboard(save(tmp_path, [record("a", "db/t4", 0.8), record("b", "db/t4", 0.7)])).all
+    top = board.rows[0]
+    assert top.elo_low < top.elo < board.elo_range[1] < top.elo_high
 
 
 def test_rows_carry_total_time_and_marks(tmp_path):
@@ -119,7 +126,7 @@ def test_a_clean_sweep_is_called_out(tmp_path):
     board = leaderboard(tmp_path)
     assert board.all.unbounded_gaps == [2]
     assert board.all.rows[2].elo == 1000
-    assert any("above constant-global has no real size" in note.text for note in board.notes)
+    assert any("above constant-global means nothing" in note.text for note in board.notes)
 
 
 def test_critical_difference_and_groups():

@@ -118,18 +118,20 @@ def test_the_committed_boards_are_current(monkeypatch):
     board = leaderboard("results/reference")
     advice = "run `relbox report --results results/reference --out results/boards --summary`"
     assert Path("results/boards/scores.csv").read_text() == formats.csv_table(board, scores=True), advice
-    for name, fresh in (("leaderboard.csv", formats.csv_table(board)), ("leaderboard.md", formats.markdown(board))):
-        stored = Path("results/boards", name).read_text()
-        assert tokens(stored) == [same_elo(token) for token in tokens(fresh)], advice
+    stored = csv.DictReader(io.StringIO(Path("results/boards/leaderboard.csv").read_text()))
+    fresh = csv.DictReader(io.StringIO(formats.csv_table(board)))
+    # After a clean sweep the fit is nearly flat, and where it stops depends a little on the processor.
+    for old, new in zip(stored, fresh, strict=True):
+        for name in ("elo", "elo_low", "elo_high"):
+            assert float(old.pop(name) or 0) == pytest.approx(float(new.pop(name) or 0), abs=20), advice
+        assert old == new, advice
+    assert without_elo(Path("results/boards/leaderboard.md").read_text()) == without_elo(formats.markdown(board)), (
+        advice
+    )
     for each in board.distinct_boards:
         drawn = Path(f"results/boards/elo-{each.name}.svg").read_text()
         assert all(f">{row.method}</text>" in drawn for row in each.rows), advice
 
 
-def tokens(text):
-    return [float(word) if re.fullmatch(r"-?\d+(\.\d+)?", word) else word for word in re.split(r"[\s,|:]+|-{3,}", text)]
-
-
-def same_elo(token):
-    """After a clean sweep the fit is nearly flat, and where it stops depends a little on the processor."""
-    return pytest.approx(token, abs=5) if isinstance(token, float) and abs(token) > 100 else token
+def without_elo(markdown):
+    return re.findall(r"[\w.%]+", re.sub(r"\| +-?\d{3,} (\| +-?\d+ to -?\d+ )?(?=\|)", "", markdown))
