@@ -15,6 +15,7 @@ import sys
 from typing import Any
 
 OWNER_LABEL = "org.relbox.owner"
+_ENGINE_PATIENCE_SECONDS = 120
 
 
 def watch(kind: str, subject: object) -> None:
@@ -56,15 +57,21 @@ def _remove_owned(owner: str) -> None:
 
     import docker
 
-    api = docker.from_env().api
     owned = {"label": f"{OWNER_LABEL}={owner}"}
-    # The second pass catches a container whose creation was under way when the harness died.
-    for pause in (1.0, 0.0):
-        for container in api.containers(all=True, filters=owned):
-            with contextlib.suppress(docker.errors.APIError):
-                api.remove_container(container["Id"], force=True, v=True)
-        time.sleep(pause)
-    api.prune_volumes(filters=owned)
+    # An engine that was lost may be restarting, and then it still has the containers.
+    for _ in range(_ENGINE_PATIENCE_SECONDS):
+        try:
+            api = docker.from_env().api
+            # The second pass catches a container whose creation was under way when the harness died.
+            for pause in (1.0, 0.0):
+                for container in api.containers(all=True, filters=owned):
+                    with contextlib.suppress(docker.errors.APIError):
+                        api.remove_container(container["Id"], force=True, v=True)
+                time.sleep(pause)
+            api.prune_volumes(filters=owned)
+            return
+        except (docker.errors.DockerException, OSError):
+            time.sleep(1)
 
 
 def _clean_up() -> None:

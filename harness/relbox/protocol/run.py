@@ -26,6 +26,7 @@ from relbox_sdk.arrays import to_numpy
 from relbox_sdk.wire import PROTOCOL_VERSION
 
 UNFINISHED = ".unfinished"
+_CHECKSUM_FILE = "checksum.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,8 @@ class Run:
             if record.kind == "model":
                 read_predictions(self.folder / "val.parquet")
             msgspec.json.decode((self.folder / "log.json").read_bytes())
+            if msgspec.json.decode((self.folder / _CHECKSUM_FILE).read_bytes()) != _checksum(self.folder):
+                return None
         except (RelboxError, OSError, ValueError, msgspec.DecodeError):
             return None
         if [fit.predictions_fingerprint for fit in record.final_fits[:1]] != [predictions_fingerprint(predictions)]:
@@ -201,3 +204,9 @@ def _store(run: Run, work: Work, solution: Solution, record: Record) -> None:
                 write_predictions(folder / f"{part}.parquet", task, rows, columns)
         files.write_json(folder / "log.json", work.log.clean(work.log.steps))
         files.write_json(folder / RECORD_FILE, record)
+        files.write_json(folder / _CHECKSUM_FILE, _checksum(folder))
+
+
+def _checksum(folder: Path) -> dict[str, str]:
+    """A record with one digit changed is still valid JSON. The hash is of its value, so line endings may change."""
+    return {RECORD_FILE: files.value_digest(msgspec.json.decode((folder / RECORD_FILE).read_bytes()))}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from relbox import cache
 from relbox.catalog.manifest import Flavour, find_folder
 from relbox.errors import InfrastructureError, RelboxError
 from relbox.runtimes import sif
@@ -76,6 +77,9 @@ class ApptainerRuntime(Runtime):
         return ChildProcess(
             [*command, program.location[0]], variables, socket_folder=sockets, scratch=scratch, weights=weights
         )
+
+    def check_program(self, program: Program) -> None:
+        cache.require_intact(Path(program.location[0]).parent)
 
     def _program(self, title: str, found: sif.Sif, source: Program | None = None) -> Program:
         check_protocol(title, found.labels)

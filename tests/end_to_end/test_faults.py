@@ -1,0 +1,39 @@
+"""The short version of `benchmarks/faults.py`, and the faults that a random moment would rarely find."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from toy_sweeps import Workshop
+
+CAMPAIGN = Path(__file__).resolve().parents[2] / "benchmarks" / "faults.py"
+
+
+@pytest.mark.parametrize(
+    ("where", "faults", "tool"),
+    [
+        pytest.param("local", 6, "mount", marks=pytest.mark.cluster),
+        pytest.param("docker", 1, "dockerd", marks=pytest.mark.docker),
+        pytest.param("slurm", 1, "sbatch", marks=pytest.mark.cluster),
+    ],
+)
+def test_a_broken_sweep_resumes_to_the_unbroken_scores(where, faults, tool, unavailable):
+    if os.getuid() or not shutil.which(tool) or (where == "slurm" and "SLURM_CONF" not in os.environ):
+        unavailable(f"the campaign needs root and {tool}")
+    command = [sys.executable, CAMPAIGN, "--where", where, "--faults", str(faults)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert f"{faults} faults, 0 broke a promise" in result.stdout
+
+
+def test_a_damaged_environment_is_not_blamed_on_the_method(tmp_path):
+    shop = Workshop(tmp_path)
+    (shop.cache / "environments").unlink()
+    assert shop.states("--trials", 0) == ["done"]
+    # Removed and not edited, because uv links the file from its own cache.
+    next(shop.cache.glob("environments/*/lib/*/site-packages/numpy/__init__.py")).unlink()
+    assert shop.states("--trials", 1) == ["infrastructure-fault"]
+    assert shop.states("--trials", 1) == ["done"]
