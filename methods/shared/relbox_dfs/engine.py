@@ -86,7 +86,7 @@ class Engine:
             arrivals = Arrivals(chunk, at, times)
             for each in by_input.get(None, []):
                 results[each][part] = arrivals.total(None, each.window, each.half_life)
-            plain = (Tally(arrivals, self.store.values(feature.value)[rows]) for feature in inputs)
+            plain = (Tally(arrivals, self.store.values(feature.column)[rows]) for feature in inputs if feature.column)
             for feature, tally in zip(inputs, nested.tallies(arrivals, rows) if nested else plain, strict=True):
                 for each in by_input[feature]:
                     results[each][part] = tally(each)

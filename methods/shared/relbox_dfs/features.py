@@ -43,7 +43,7 @@ class Column:
     categories: tuple[str, ...] = ()
     measure: str | None = None
     """A number taken from each cell in place of its value: a key of `store.MEASURES`."""
-    argument: str = ""
+    argument: str | float | None = None
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,18 @@ from relbox_sdk import Database, Table, Task
 ALWAYS, NEVER = -(2**63), 2**63 - 1
 """The time of a row in a table without time, and of a row whose time is missing."""
 
-MEASURES: Mapping[str, Callable[[pl.Series, str], pl.Series]] = {
-    "equals": lambda cells, text: cells.eq_missing(pl.Series([text]).cast(cells.dtype, strict=False)),
-    "present": lambda cells, _: cells.is_not_null(),
-    "identity": lambda cells, _: (cells.hash() % 2**24).set(cells.is_null(), None),
-    "items": lambda cells, _: cells.list.len(),
-    "characters": lambda cells, _: cells.str.len_chars(),
-    "matches": lambda cells, pattern: cells.str.count_matches(pattern),
-    "signed_log": lambda cells, _: cells.cast(pl.Float64).arcsinh(),
+MEASURES: Mapping[str, Callable[[pl.Expr, Any], pl.Expr]] = {
+    "equals": lambda cell, value: cell.eq_missing(pl.lit(value)),
+    "above": lambda cell, value: cell.cast(pl.Float64).fill_nan(None) > value,
+    "below": lambda cell, value: cell.cast(pl.Float64).fill_nan(None) < value,
+    "missing": lambda cell, _: cell.is_null(),
+    "identity": lambda cell, _: pl.when(cell.is_not_null()).then(cell.hash() % 2**24),
+    "period": lambda cell, nanoseconds: cell.cast(pl.Int64) // nanoseconds % 2**24,
+    "items": lambda cell, _: cell.list.len(),
+    "characters": lambda cell, _: cell.str.len_chars(),
+    "matches": lambda cell, pattern: cell.str.count_matches(pattern),
 }
+_CELL = pl.col("cell")
 
 _Reader = TypeVar("_Reader", bound=Callable[..., Any])
 
@@ -69,21 +72,28 @@ class Store:
         keys = {source.pkey_col, *source.fkey_col_to_pkey_table}
         return {field.name: field.type for field in source.schema if field.name not in keys}
 
-    def cells(self, table: str, column: str) -> pl.Series:
-        return pl.Series(self.tables[table].read([column])[0])
+    def cells(self, table: str, column: str) -> pl.LazyFrame:
+        """One column, under the name `cell`. A file is streamed, so that long texts are never in memory at once."""
+        source = self.tables[table].source
+        if isinstance(source, pa.Table):
+            return pl.LazyFrame({"cell": pl.Series(source[column])})
+        position = self.tables[table].schema.names.index(column)
+        return pl.scan_parquet(list(source), glob=False, hive_partitioning=False).select(cell=pl.nth(position))
+
+    def _read(self, table: str, column: str, expression: pl.Expr) -> np.ndarray:
+        return self.cells(table, column).select(expression).collect(engine="streaming").to_series().to_numpy()
 
     @_kept
     def values(self, column: Column) -> np.ndarray:
         """Float32, or float64 for a time, with NaN for what is missing or infinite."""
-        cells = self.cells(column.table, column.name)
+        cell = _CELL
         if column.measure:
-            cells = MEASURES[column.measure](cells, column.argument)
+            cell = MEASURES[column.measure](cell, column.argument)
         elif column.kind == "time":
-            return cells.cast(pl.Datetime("us")).cast(pl.Int64).cast(pl.Float64).to_numpy() * 1000
+            return self._read(column.table, column.name, cell.dt.epoch("us").cast(pl.Float64) * 1000)
         elif column.kind == "category":
-            known = pl.Enum(column.categories)
-            cells = cells.cast(pl.String).fill_null(NULL).cast(known, strict=False).to_physical()
-        values = cells.cast(pl.Float32).to_numpy()
+            cell = cell.cast(pl.String).fill_null(NULL).cast(pl.Enum(column.categories), strict=False).to_physical()
+        values = self._read(column.table, column.name, cell.cast(pl.Float32))
         return np.where(np.isinf(values), np.float32(np.nan), values)
 
     @_kept
@@ -91,12 +101,12 @@ class Store:
         source = self.tables[table]
         if source.time_col is None:
             return np.broadcast_to(np.int64(ALWAYS), self.sizes[table])
-        return nanoseconds(source.read([source.time_col])[0])
+        return self._read(table, source.time_col, _CELL.cast(pl.Int64).fill_null(NEVER))
 
     @_kept
     def keys(self, link: Link) -> np.ndarray:
         """Each child's parent, or -1."""
-        return self.cells(link.child, link.column).cast(pl.Int32).fill_null(-1).to_numpy()
+        return self._read(link.child, link.column, _CELL.cast(pl.Int32).fill_null(-1))
 
     @_kept
     def children(self, link: Link) -> tuple[np.ndarray, np.ndarray]:

@@ -45,8 +45,12 @@ def _columns(store: Store, table: str) -> Iterator[Column]:
         if kind == "category":
             cells = store.cells(table, name)
             # Free text shows in the first rows, which saves hashing all of it.
-            if all(part.drop_nulls().n_unique() <= MAX_CATEGORIES for part in (cells.head(1000), cells)):
-                yield Column(table, name, kind, tuple(cells.unique().fill_null(NULL).unique().sort()))
+            for part in (cells.head(1000), cells):
+                values = part.unique().collect(engine="streaming").to_series()
+                if values.count() > MAX_CATEGORIES:
+                    break
+            else:
+                yield Column(table, name, kind, tuple(values.fill_null(NULL).unique().sort()))
         elif kind:
             yield Column(table, name, kind)
 

@@ -26,7 +26,8 @@ class Arrivals:
 
     def __init__(self, cutoffs: Cutoffs, at: np.ndarray, times: np.ndarray) -> None:
         self.cutoffs, self.at, self.times = cutoffs, at, times
-        self._kept: dict[tuple[str, int | None, int | None], np.ndarray] = {}
+        self._counts: dict[tuple[int | None, int | None], np.ndarray] = {}
+        self._weights: dict[int, np.ndarray] = {}
 
     def reduce(self, values: np.ndarray | None, at: np.ndarray | None = None) -> np.ndarray:
         size = len(self.cutoffs)
@@ -40,22 +41,20 @@ class Arrivals:
 
     def total(self, values: np.ndarray | None, window: int | None = None, half_life: int | None = None) -> np.ndarray:
         """The sum at each cut-off, or for None the count."""
-        key = ("count", window, half_life)
-        if values is None and key in self._kept:
-            return self._kept[key]
+        if values is None and (window, half_life) in self._counts:
+            return self._counts[window, half_life]
         if half_life:
-            if (name := ("weights", None, half_life)) not in self._kept:
-                self._kept[name] = np.exp2((self.times - self.cutoffs.times[self.at]) / half_life)
-            changes = self.reduce(self._kept[name] if values is None else self._kept[name] * values)
+            if half_life not in self._weights:
+                self._weights[half_life] = np.exp2((self.times - self.cutoffs.times[self.at]) / half_life)
+            weights = self._weights[half_life]
+            changes = self.reduce(weights if values is None else weights * values)
         else:
             changes = self.reduce(values)
         if window:
-            if (name := ("leaving", window, None)) not in self._kept:
-                self._kept[name] = self.leaving(self.times + window)
-            changes -= self.reduce(values, self._kept[name])
+            changes -= self.reduce(values, self.leaving(self.times + window))
         total = self.cutoffs.running_sum(changes, half_life)
         if values is None:
-            self._kept[key] = total
+            self._counts[window, half_life] = total
         return total
 
 
@@ -153,5 +152,6 @@ class Tally:
     @cached_property
     def _repeats(self) -> tuple[np.ndarray, np.ndarray]:
         pairs = self.rows.cutoffs.run[self.rows.at] << 32 | self.values.astype(np.float32).view(np.uint32)
-        order = pl.select(pl.arg_sort_by(pl.Series(pairs), pl.Series(self.rows.times))).to_series().to_numpy()
+        frame = pl.DataFrame({"pair": pairs, "time": self.rows.times})
+        order = frame.select(pl.arg_sort_by("pair", "time")).to_series().to_numpy()
         return order, np.diff(pairs[order]) == 0
