@@ -37,3 +37,19 @@ def test_a_damaged_environment_is_not_blamed_on_the_method(tmp_path):
     next(shop.cache.glob("environments/*/lib/*/site-packages/numpy/__init__.py")).unlink()
     assert shop.states("--trials", 1) == ["infrastructure-fault"]
     assert shop.states("--trials", 1) == ["done"]
+
+
+@pytest.mark.cluster
+def test_a_full_disk_is_the_machines_fault_whatever_the_library_calls_it(tmp_path, unavailable):
+    shop, disk = Workshop(tmp_path), tmp_path / "disk"
+    code = (shop.method / "model.py").read_text()
+    (shop.method / "model.py").write_text(code.replace("range(1000)", "range(1_000_000)"))
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk], capture_output=True).returncode:
+        unavailable("a tmpfs cannot be mounted")
+    try:
+        shop.environ["RELBOX_SCRATCH_DIR"] = str(disk)
+        assert shop.states() == ["infrastructure-fault"]
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+    assert len(shop.notes("prepare")) == 3

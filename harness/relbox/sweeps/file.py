@@ -4,7 +4,7 @@ import argparse
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,10 +16,11 @@ from relbox.errors import RelboxError
 _SBATCH = dict[str, str | int]
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["methods", "tasks", "secrets"], list[str]),
-    **dict.fromkeys(["suite", "results", "relbench3", "profile", "runtime", "memory", "gpus"], str),
+    **dict.fromkeys(["suite", "results", "relbench3", "runtime", "memory", "gpus"], str),
     **dict.fromkeys(["time_limit", "trial_time_limit", "job_time"], str | float),
     **dict.fromkeys(["trials", "cpus", "jobs"], int),
     **dict.fromkeys(["allow_network", "slurm"], bool),
+    "profile": Literal["quick", "paper"],
     "seeds": list[int],
     "weights": dict[str, str],
     "sbatch": _SBATCH,

@@ -73,6 +73,7 @@ def test_the_command_line_replaces_the_file():
         ('methods = ["a"]\nseeds = []', "`seeds` is empty"),
         ('methods = ["a"]\ntasks = []', "`tasks` is empty"),
         ('methods = ["a"]\ntime_limit = "soon"', "not a duration"),
+        ('methods = ["a"]\nprofile = "Paper"', "`profile` cannot be"),
         ('methods = ["a"]\nmemory = "64"', "not a size"),
         ('methods = ["a"]\nallow_network = "no"', "`allow_network` cannot be"),
         ('[runs]\nmethods = ["a"]', "double brackets"),

@@ -1,11 +1,13 @@
 """One worker process: runs a method's code, in its main thread, for one prepare stage or one fit."""
 
+import contextlib
 import errno
 import json
 import os
 import pickle
 import random
 import resource
+import shutil
 import sys
 import tempfile
 import traceback
@@ -142,5 +144,7 @@ def _failure(error: BaseException) -> pb.Event.Failure:
     if isinstance(error, MemoryError):
         return pb.Event.Failure(message=f"ran out of memory: {error}")
     full = os.strerror(errno.ENOSPC) in str(error)
+    with contextlib.suppress(OSError):  # numpy and torch report a full disk in words of their own.
+        full = full or shutil.disk_usage(".").free == 0
     message = f"raised {type(error).__name__}: {error}".encode(errors="replace").decode()[:2000]
     return pb.Event.Failure(message=message, cause="CAUSE_MACHINE" if full else "CAUSE_METHOD")
