@@ -6,6 +6,7 @@ from collections.abc import Generator
 from typing import Any
 
 import httpx
+import sklearn.base  # noqa: F401  # Most of the client's import time, paid here once instead of in every trial.
 
 VERSION = "v3"
 _ATTEMPTS = 10
