@@ -213,7 +213,7 @@ def main() -> int:
         if not mounted and any(fault is fill_disk for _, fault in planned):
             sys.exit("Mounting a small tmpfs to fill was refused; run the campaign as root.")
         write_shop(root / "shop")
-        write_steered_method(root / "toy", root / "unwatched", pause=0.1)
+        write_steered_method(root / "toy", "/unwatched", pause=0.1)
         borrow_cache(root / "disk" / "cache")
         for name in dict.fromkeys(name for name, _ in planned):
             faults = [fault for where, fault in planned if where == name]

@@ -94,7 +94,7 @@ class DockerRuntime(Runtime):
         weights = {name: f"{WEIGHTS_MOUNT}/{name}" for name in launch.weights}
         mounts = [
             Mount(SOCKET_MOUNT, str(self._socket_roots[1] / sockets.name), type="bind"),
-            Mount("/tmp", None, type="volume"),
+            Mount("/tmp", None, type="volume", labels={janitor.OWNER_LABEL: self.owner}),
             *(Mount(weights[name], str(path), type="bind", read_only=True) for name, path in launch.weights.items()),
         ]
         devices = {"count": -1} if launch.gpus == "all" else {"device_ids": (launch.gpus or "").split(",")}
@@ -142,8 +142,10 @@ class DockerRuntime(Runtime):
             self.api.ping()
 
     def close(self) -> None:
+        owned = {"label": f"{janitor.OWNER_LABEL}={self.owner}"}
         with contextlib.suppress(InfrastructureError), engine_errors():
-            if not self.api.containers(all=True, filters={"label": f"{janitor.OWNER_LABEL}={self.owner}"}):
+            # An engine that was restarted removes the containers, and keeps their scratch volumes.
+            if not self.api.containers(all=True, filters=owned) and not self.api.volumes(owned)["Volumes"]:
                 janitor.forget("owner", self.owner)
         super().close()
 
