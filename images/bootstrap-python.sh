@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes the image relbox-python:3.11 from Debian's packages, for a machine that reaches no image registry.
-# relbox builds on that image whenever it exists. Needs mmdebstrap and a Docker engine.
+# relbox builds on that image if it lacks the official one. Needs mmdebstrap and a Docker engine.
 set -eu
 archive=$(mktemp --suffix=.tar)
 trap 'rm -f "$archive"' EXIT

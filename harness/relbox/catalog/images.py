@@ -24,7 +24,8 @@ from relbox_sdk.wire import PROTOCOL_VERSION
 IMAGES = ASSETS / "images"
 PROTOCOL_LABEL = "org.relbox.protocol"
 LOCAL_PREFIX = "localhost/relbox/"
-_OFFICIAL_PYTHON = "python:3.11-slim-bookworm"
+# Torch compiles CUDA kernels at run time, with the C compiler that the full image has.
+_OFFICIAL_PYTHON = {"cpu": "python:3.11-slim-bookworm", "cuda": "python:3.11-bookworm"}
 _BOOTSTRAPPED_PYTHON = "relbox-python:3.11"
 
 
@@ -36,6 +37,7 @@ def inspect(api: docker.APIClient, reference: str) -> dict[str, Any] | None:
 
 
 def method_image(api: docker.APIClient, method: MethodFolder, flavour: Flavour, settings: Settings) -> dict[str, Any]:
+    flavour = flavour if method.torch else "cpu"
     digest = code.code_digest(method, flavour)
 
     def content(venv: Path) -> tuple[Path, Mapping[str, str]]:
@@ -46,7 +48,7 @@ def method_image(api: docker.APIClient, method: MethodFolder, flavour: Flavour, 
         }
         return code.method_code(method, flavour, digest, venv, settings), labels
 
-    return _code_image(api, method.name, "method", digest, method.lock(flavour), content, settings)
+    return _code_image(api, method.name, "method", digest, method.lock(flavour), content, settings, flavour)
 
 
 def harness_image(api: docker.APIClient, settings: Settings) -> dict[str, Any]:
@@ -72,8 +74,9 @@ def _code_image(
     lock: Path,
     content: Callable[[Path], tuple[Path, Mapping[str, str]]],
     settings: Settings,
+    flavour: Flavour = "cpu",
 ) -> dict[str, Any]:
-    python = _python_image(api, settings)
+    python = _python_image(api, _OFFICIAL_PYTHON[flavour], settings)
     lock_digest = files.file_digest(lock)
     base_key = [python["Id"], _dockerfile("base")]
     packages_key = [base_key, _dockerfile("packages"), lock_digest]
@@ -146,14 +149,14 @@ def _build(
     return image_id
 
 
-def _python_image(api: docker.APIClient, settings: Settings) -> dict[str, Any]:
+def _python_image(api: docker.APIClient, official: str, settings: Settings) -> dict[str, Any]:
     chosen = settings.environ.get("RELBOX_PYTHON_IMAGE")
-    for reference in [chosen] if chosen else [_BOOTSTRAPPED_PYTHON, _OFFICIAL_PYTHON]:
+    for reference in [chosen] if chosen else [official, _BOOTSTRAPPED_PYTHON]:
         if image := inspect(api, reference):
             return image
     script = IMAGES / "bootstrap-python.sh"
     try:
-        return pull(api, chosen or _OFFICIAL_PYTHON)
+        return pull(api, chosen or official)
     except RelboxError as error:
         if chosen or not shutil.which("mmdebstrap"):
             raise RelboxError(

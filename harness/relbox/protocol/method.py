@@ -139,8 +139,10 @@ def _secrets(
         allowed = program.built_in or secret.name in options.secrets
         if allowed and environ.get(secret.name):
             secrets[secret.name] = environ[secret.name]
-        elif secret.required:
+        # An optional one that is set may name the user's own server, so it is not left out in silence.
+        elif secret.required or environ.get(secret.name):
             remedy = "Set it" if allowed else f"Set it and pass `--secret {secret.name}`"
+            remedy = remedy if secret.required else f"Pass `--secret {secret.name}`, or unset it"
             raise RelboxError(f"{description.name} needs the variable {secret.name}. {remedy}. {secret.advice}".strip())
     return secrets
 

@@ -1,0 +1,64 @@
+"""`relbox verify` passes every built-in method, and tells a faulty one what to change."""
+
+import pytest
+from toy_tasks import relbox, write_method
+
+from relbox.catalog.manifest import built_in_methods
+
+# These need weights or a service, and are verified with stand-ins in test_tabpfn.py.
+WITH_STAND_INS = {"rdblearn", "tabpfn-rel-client", "tabpfn-rel-local"}
+NEEDS_GPU = "rt-plurel"
+
+TEMPLATE = """
+class Toy(Model):
+    search_space = Sampled({{"k": Float(1, 2)}}, default={{"k": {default}}})
+    task_types = [TaskType.BINARY_CLASSIFICATION]
+
+    def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
+        rows = {rows}
+        self.rates = rows.groupby(task.entity_col)[task.target_col].mean()
+
+    def predict(self, task, db, table):
+        raw = table.df[task.entity_col].map(self.rates).to_numpy()
+        good = np.nan_to_num(raw, nan=0.5)
+        return {answer}
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "check", "advice"),
+    [
+        ({"default": 5}, "search space and default", "widen the space or move the default"),
+        ({"answer": "good * 2"}, "shape and range", "outside [0, 1]"),
+        ({"answer": "raw"}, "unseen entities", "a fallback"),
+        ({"answer": "good * np.random.default_rng().random()"}, "repeatability", "randomness from `seed`"),
+        ({"answer": "np.sort(good)"}, "independence of row order", "in the order of `table`"),
+        ({"rows": "val_table.df"}, "refit regime", "`val_table` is None"),
+        ({"rows": "self.context.split.train.df"}, "refit regime", "ignores the validation labels"),
+    ],
+    ids=["default", "range", "unseen", "repeatability", "order", "needs val", "ignores val"],
+)
+def test_a_fault_fails_its_check_with_advice(tmp_path, changes, check, advice):
+    code = TEMPLATE.format(**{"default": 1, "rows": "train_table.df", "answer": "good", **changes})
+    result = relbox("verify", write_method(tmp_path, code), "--runtime", "local")
+    (failed,) = [line for line in result.stdout.splitlines() if line.startswith("FAILED")]
+    assert (result.returncode, check in failed, advice in result.stdout) == (1, True, True), result.stdout
+
+
+@pytest.mark.docker
+@pytest.mark.download
+@pytest.mark.parametrize("name", sorted(built_in_methods().keys() - WITH_STAND_INS - {NEEDS_GPU}))
+def test_a_built_in_method_conforms_in_its_image(docker_engine, name):
+    result = relbox("verify", name, "--runtime", "docker", "--cpus", 1)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "ok     independence of row order" in result.stdout
+
+
+@pytest.mark.docker
+def test_a_method_that_needs_a_gpu_is_described_and_then_refused(docker_engine):
+    result = relbox("verify", NEEDS_GPU, "--runtime", "docker")
+    assert (result.returncode, result.stdout.splitlines()) == (
+        1,
+        ["ok     description", "ok     search space and default"],
+    )
+    assert f"{NEEDS_GPU} needs a CUDA GPU" in result.stderr
