@@ -14,6 +14,9 @@ from relbox.userdb.spec import DatabaseFile, TableSpec
 _REPRESENTABLE = "BETWEEN TIMESTAMP '1678-01-01' AND TIMESTAMP '2262-01-01'"
 
 
+_PARQUET_OPTIONS = "FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
+
+
 def build_database(database: DatabaseFile, folder: Path) -> BuiltTables:
     built = BuiltTables({}, [])
     parents = {link.table for spec in database.tables.values() for link in spec.links.values()}
@@ -99,7 +102,7 @@ def _write(
         f"""COPY (SELECT * {numbered} FROM (
             SELECT {", ".join(f"{value} AS {name(column)}" for column, value in selected.items())}
             FROM {source.view} t {joins} WHERE {_dated(spec)} ORDER BY {_order(spec)})
-        ) TO {literal(path)} (FORMAT parquet)"""
+        ) TO {literal(path)} ({_PARQUET_OPTIONS})"""
     )
 
     time = name(stored[spec.time_col]) if spec.time_col else "NULL"

@@ -58,8 +58,16 @@ def open_engine(folder: Path) -> Iterator[Engine]:
     """An engine that spills inside `folder`, and leaves nothing there."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         engine = Engine(Path(scratch))
-        with engine.connection:
+        try:
             yield engine
+        except RuntimeError as error:
+            # This is how DuckDB reports Ctrl-C.
+            if str(error) == "Query interrupted":
+                engine.connection.interrupt()
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            engine.connection.close()
 
 
 @contextlib.contextmanager
@@ -67,8 +75,6 @@ def blame(where: str, remedy: str) -> Iterator[None]:
     """Turn DuckDB's and Arrow's errors into a refusal."""
     try:
         yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
     except duckdb.OutOfMemoryException:
         raise RelboxError(
             f"{where}: this needs more than {MEMORY_LIMIT} of memory and the free disk. "

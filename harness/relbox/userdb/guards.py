@@ -77,13 +77,16 @@ def _ignores_window(query: LabelQuery, anchors: Sequence[Anchor]) -> str | None:
         anchors, key=lambda anchor: -len(anchor.rows) * float(anchor.rows.target.var() if len(anchor.rows) else 0)
     )
     for now, then in _without_window(query, telling[:_MAX_PROBES]):
-        if np.isin(_changed(now, then), np.intersect1d(now.entity, then.entity)).any():
+        changed = _changed(now, then)
+        if np.isin(changed, np.intersect1d(now.entity, then.entity)).any():
             return None
-        # Where the rows themselves come from the window, only other anchors can show that the label does not.
-        if not np.array_equal(now.entity, then.entity):
-            if not _fixed_per_entity(anchors):
-                return None
+        if len(changed):
             break
+    # The rows themselves may come from the window, or the label from a date such as that of a cancellation.
+    # Then only other anchors can show that the label has nothing to do with it.
+    undated = _without_window(query, telling[:_MAX_PROBES], blank_dates=True)
+    if any(len(_changed(now, then)) for now, then in undated) and not _fixed_per_entity(anchors):
+        return None
     return (
         f"{query.spec.target_col} ignores its window: no label changes when the rows after its anchor are removed, so "
         "there is nothing to forecast. Compute it from rows with `time > timestamp AND time <= timestamp + "
@@ -91,12 +94,14 @@ def _ignores_window(query: LabelQuery, anchors: Sequence[Anchor]) -> str | None:
     )
 
 
-def _without_window(query: LabelQuery, anchors: Sequence[Anchor]) -> Iterator[tuple[LabelRows, LabelRows]]:
+def _without_window(
+    query: LabelQuery, anchors: Sequence[Anchor], *, blank_dates: bool = False
+) -> Iterator[tuple[LabelRows, LabelRows]]:
     """Each anchor's rows, and those that the query gives when the data end at the anchor."""
     for anchor in anchors:
         entities = query.count(query.spec.entity_table, anchor.time)
         if len(rows := anchor.rows.existing(entities)) or not len(anchor.rows):
-            yield rows, query.probe(anchor.time, anchor.cutoff, anchor.time).existing(entities)
+            yield rows, query.probe(anchor.time, anchor.cutoff, anchor.time, blank_dates=blank_dates).existing(entities)
         else:
             yield anchor.rows, anchor.rows[:0]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from relbox.errors import RelboxError
-from relbox.userdb import times
+from relbox.userdb import sql_rules, times
 from relbox.userdb.built import PRIVATE
 from relbox.userdb.engine import is_number, is_time, literal, name
 from relbox.userdb.label_rows import LabelRows
@@ -56,6 +56,12 @@ def withhold_dates(query: LabelQuery, cutoffs: Sequence[Time], horizon: Time) ->
                     f"validation score. If it says when a row became known, make it the `time_col` of {table}."
                 )
         spec = query.task.database.tables[table]
+        for column, sql in spec.derived.items():
+            inputs = sql_rules.columns_used(sql_rules.parse(query.engine, f"SELECT ({sql}\n)", column))
+            tainted = inputs.intersection(map(str.lower, withheld.get(table, ())))
+            if tainted and column in built.features and column not in (*withheld[table], *spec.known_in_advance):
+                withheld[table].append(column)
+                findings.append(f"{table}.{column} is withheld from methods: it is derived from {min(tainted)}.")
         others = [
             column for column in built.features if column not in (*withheld.get(table, ()), *spec.known_in_advance)
         ]

@@ -71,9 +71,12 @@ class LabelQuery:
         self._check(anchors)
         return self._fetch()
 
-    def probe(self, anchor: Time, cutoff: Time, rows_until: Time) -> LabelRows:
-        """One anchor's unchecked labels, with keys as of `cutoff` but no row later than `rows_until`."""
-        self._run([anchor], cutoff, rows_until)
+    def probe(self, anchor: Time, cutoff: Time, rows_until: Time, *, blank_dates: bool = False) -> LabelRows:
+        """One anchor's unchecked labels, with keys as of `cutoff` but no row later than `rows_until`.
+
+        With `blank_dates`, later dates in the rows that remain are null.
+        """
+        self._run([anchor], cutoff, rows_until, blank_dates)
         return self._fetch()
 
     def own_id(self, position: int) -> str:
@@ -82,11 +85,11 @@ class LabelQuery:
         found = f"FROM {self.stored(self.spec.entity_table)} WHERE {name(str(table.pkey_col))} = {position}"
         return show_key(self.engine.row(f"SELECT {columns} {found}"))
 
-    def _run(self, anchors: Sequence[Time], cutoff: Time, rows_until: Time) -> None:
+    def _run(self, anchors: Sequence[Time], cutoff: Time, rows_until: Time, blank_dates: bool = False) -> None:
         """Fill the table of results, with each entity's position and each value that could not be understood."""
         engine, spec = self.engine, self.spec
         values = ", ".join(f"({literal(anchor)})" for anchor in anchors)
-        views = "; ".join(self._view(table, cutoff, rows_until) for table in self.used)
+        views = "; ".join(self._view(table, cutoff, rows_until, blank_dates) for table in self.used)
         engine.run(f'CREATE OR REPLACE TABLE {ANCHOR_TABLE} AS FROM (VALUES {values}) anchors("timestamp"); {views}')
         engine.run(f"CREATE OR REPLACE VIEW {_QUERY} AS\n{self.sql}")
         types = self._columns(engine.types(_QUERY))
@@ -111,14 +114,17 @@ class LabelQuery:
             SET threads = {engine.threads}"""
         )
 
-    def _view(self, table: str, cutoff: Time, rows_until: Time) -> str:
+    def _view(self, table: str, cutoff: Time, rows_until: Time, blank_dates: bool) -> str:
         built, columns = self.database.tables[table], []
+        types = self.engine.types(self.stored(table)) if blank_dates else {}
         for column, stored in built.own.items():
             value = name(stored)
             if column in built.links and column not in self.task.database.tables[table].key:
                 parent = built.links[column].parent
                 if (visible := self.count(parent, cutoff)) < self.database.tables[parent].rows:
                     value = f"CASE WHEN t.{name(column)} < {visible} THEN t.{value} END"
+            elif is_time(types.get(stored, "")) and column in built.features:
+                value = f"CASE WHEN t.{value} <= {literal(rows_until)} THEN t.{value} END"
             columns.append(f"{value} AS {name(column)}")
         dated = f"WHERE t.{name(built.own[built.time_col])} <= {literal(rows_until)}" if built.time_col else ""
         select = f"SELECT {', '.join(columns)} FROM {self.stored(table)} t {dated}"

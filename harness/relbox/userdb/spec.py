@@ -2,6 +2,7 @@
 
 import difflib
 import glob
+import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -122,14 +123,14 @@ class DatabaseFile:
         """The table's files. Those of one pattern or folder are in the order of their names."""
         found: list[Path] = []
         for pattern in as_list(self.tables[table].path or f"{table}.parquet"):
-            path = self.path.parent / Path(pattern).expanduser()
+            path = self.path.parent / with_home(pattern)
             if path.is_file():
                 matches = [path]
             elif path.is_dir():
                 inside = (file.relative_to(path) for file in path.rglob("*"))
                 matches = [path / file for file in inside if not any(part[0] in "._" for part in file.parts)]
             else:
-                names = glob.glob(str(Path(pattern).expanduser()), root_dir=self.path.parent, recursive=True)  # noqa: PTH207
+                names = glob.glob(with_home(pattern), root_dir=self.path.parent, recursive=True)  # noqa: PTH207
                 matches = [self.path.parent / name for name in names]
             if not (matches := sorted(filter(Path.is_file, matches))):
                 beside = [file.name for file in path.parent.glob("*")]
@@ -150,6 +151,11 @@ class TaskFile:
 
 def as_list(value: str | list[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
+
+
+def with_home(path: str) -> str:
+    """Unlike pathlib's, this leaves a name such as ~notes.csv alone."""
+    return os.path.expanduser(path)  # noqa: PTH111
 
 
 def folded(column: str) -> str:

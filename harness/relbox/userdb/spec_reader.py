@@ -19,6 +19,7 @@ from relbox.userdb.spec import (
     TaskFile,
     TaskSpec,
     hint,
+    with_home,
 )
 from relbox_sdk import TaskType
 
@@ -32,6 +33,12 @@ class _Loader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if re.search(r"[\0\ud800-\udfff]", node.value):
+            raise yaml.MarkedYAMLError(problem="an escape in it is no character", problem_mark=node.start_mark)
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -52,7 +59,7 @@ def read_task(path: Path) -> TaskFile:
     if isinstance(document.get("waive"), dict | list):
         _choose(f"{path}: waive", document["waive"], get_args(Guard))
     spec = _convert(document, TaskSpec, f"{path}: ")
-    location = path.parent / Path(spec.database).expanduser()
+    location = path.parent / with_home(spec.database)
     if not location.is_file():
         beside = (file.name for file in location.parent.glob("*.y*ml"))
         raise RelboxError(f"{path}: database: there is no file {location}. {hint(location.name, beside)}")

@@ -23,7 +23,10 @@ _ORDER_FREE = {"count", "count_star", "count_if", "min", "max", "bool_or", "bool
 
 def parse(engine: Engine, sql: str, where: str) -> list[Node]:
     """Every node of one SELECT statement whose result depends on nothing but its tables."""
-    tree = json.loads(engine.value(f"SELECT json_serialize_sql({literal(sql)})"))
+    try:
+        tree = json.loads(engine.value(f"SELECT json_serialize_sql({literal(sql)})"))
+    except RecursionError:
+        raise RelboxError(f"{where}: the SQL is nested too deeply. Use IN (...) or a table for long lists.") from None
     if tree.get("error_type") == "parser":
         raise RelboxError(f'{where}: {tree["error_message"]}. Correct the SQL; quote unusual names as "like this".')
     if tree["error"] or len(tree["statements"]) != 1:

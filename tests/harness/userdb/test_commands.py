@@ -1,7 +1,9 @@
 """`relbox check` and `relbox init`."""
 
+import _thread
 import json
 import sqlite3
+import threading
 from contextlib import closing
 
 import pandas as pd
@@ -10,6 +12,7 @@ import yaml
 
 from relbox.cli import main
 from relbox.data.splits import make_splits
+from relbox.userdb.engine import Engine
 
 
 @pytest.fixture
@@ -42,6 +45,19 @@ def test_check_refuses_in_one_line(shop, relbox):
     status, output, errors = relbox("check", shop.save().with_name("db.yaml"))
     assert (status, output, errors.count("\n")) == (1, "", 1)
     assert "Is this the database file?" in errors
+
+
+def test_ctrl_c_during_a_query_ends_it_and_leaves_no_partial_entry(shop, relbox, monkeypatch):
+    def run_interrupted(engine, sql):
+        if "relbox:placed" in sql:
+            threading.Timer(0.3, _thread.interrupt_main).start()
+        run(engine, sql)
+
+    run = Engine.run
+    monkeypatch.setattr(Engine, "run", run_interrupted)
+    shop.label("(SELECT max(hash(range)) % 2 FROM range(1_000_000_000_000))")
+    assert relbox("check", shop.save()) == (130, "", "relbox: interrupted\n")
+    assert not list(shop.settings.cache.rglob("*.partial"))
 
 
 def remove_yaml(shop):

@@ -75,6 +75,16 @@ def test_a_fixed_label_is_refused_though_its_rows_come_from_the_window(shop):
     assert "ignores its window" in shop.refusal()
 
 
+def test_a_label_may_come_from_a_date_column_which_methods_then_do_not_see(shop):
+    shop.customers["left"] = pd.Timestamp("2023-05-10") + pd.to_timedelta(shop.customers.cid * 4, "D")
+    shop.db["customers"]["derived"] = {"tenure": 'dayofyear("left")'}
+    shop.task["query"] = """SELECT timestamp AS ts, cid, c.left <= timestamp + INTERVAL '{timedelta}' AS y
+        FROM timestamp_df JOIN customers c ON c.left > timestamp"""
+    assert list(shop.seen(shop.load(), "customers")) == ["cid", "city", "score"]
+    shop.edit_query("timestamp + INTERVAL '{timedelta}'", "'2023-11-01'")
+    assert "ignores its window" in shop.refusal()
+
+
 def test_entities_labelled_before_they_exist_and_rows_without_one_are_reported(shop):
     shop.add_signups()
     shop.edit_query("WHERE c.signup <= t.timestamp", "")

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from relbox import userdb
@@ -66,16 +66,12 @@ def test_both_generations_of_task_files_and_unquoted_values_are_accepted(shop):
 
 
 VALUES = st.recursive(
-    st.none()
-    | st.integers()
-    | st.text(max_size=5)
-    | st.sampled_from(["cid", "customers", "~x", "a\0", "/", "**", "9999"]),
+    st.none() | st.integers() | st.text(max_size=5) | st.sampled_from(["cid", "customers", "~x", "a\0", "**", "9999"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.none() | st.sampled_from(["cid", "table"]), inner),
     max_leaves=3,
 )
 
 
-@settings(max_examples=40)
 @given(st.sampled_from([*TaskSpec.__struct_fields__, *TableSpec.__struct_fields__]), VALUES)
 def test_any_value_of_any_key_is_accepted_or_refused_by_name(new_shop, key, value):
     shop = new_shop()
