@@ -3,6 +3,8 @@ PYTHON ?= python3
 HARNESS ?= container
 VENV := .venv
 RELBOX := $(VENV)/bin/relbox
+# Without cached bytecode every command starts several times more slowly.
+unexport PYTHONDONTWRITEBYTECODE
 
 option = $(if $(2),--$(1) $(2))
 required = $(or $($(1)),$(error Give $(1), as in: make $@ $(2)))
@@ -44,10 +46,22 @@ test-harness: $(VENV)/installed-dev
 
 # Each method's tests run in its own locked environment.
 test-methods: $(VENV)/installed
-	$(RELBOX) test lightgbm -q tests/methods/lightgbm tests/methods/shared/relbox_tabular
+	$(RELBOX) test lightgbm -q $(addprefix tests/methods/,lightgbm shared/relbox_tabular)
+	$(RELBOX) test dfs-lightgbm -q $(addprefix tests/methods/,dfs-lightgbm shared/relbox_dfs)
+	$(RELBOX) test relboost -q tests/methods/relboost
+	$(RELBOX) test graphsage -q $(addprefix tests/methods/,graphsage shared/relbox_graph)
+	$(RELBOX) test relgnn -q tests/methods/relgnn
+	$(RELBOX) test relgt -q tests/methods/relgt
+	$(RELBOX) test rt-plurel -q tests/methods/rt-plurel
+	$(RELBOX) test rdblearn -q tests/methods/tabpfn-local
+	$(RELBOX) test tabpfn-rel-client -q $(addprefix tests/methods/,tabpfn-client shared/relbox_tabpfn)
+	$(RELBOX) test relarena-lightgbm -q tests/methods/shared/relbox_relarena
 
 perf: $(VENV)/installed-dev
 	$(VENV)/bin/python benchmarks/core.py $(ARGS)
+
+boards: $(VENV)/installed
+	$(RELBOX) report --results results/reference --out results/boards --summary
 
 locks: $(VENV)/installed
 	$(VENV)/bin/python images/lock.py
@@ -64,7 +78,7 @@ $(VENV)/bin/uv:
 	@$(PYTHON) -m venv $(VENV)
 	@$(VENV)/bin/pip install --quiet --quiet uv
 
-UV_INSTALL = $(VENV)/bin/uv pip install --quiet --python $(VENV) $(call option,default-index,$(PIP_INDEX_URL)) --editable .
+UV_INSTALL = $(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) $(call option,default-index,$(PIP_INDEX_URL)) --editable .
 
 $(VENV)/installed: pyproject.toml | $(VENV)/bin/uv
 	@$(UV_INSTALL)

@@ -49,7 +49,8 @@ class Toy(Model):
 
     def predict(self, task, db, table):
         good = table.df[task.entity_col].map(self.value).to_numpy()
-        return {"nan": good * np.nan, "short": good[1:], "range": good + 1, "floods": np.zeros(10**7)}.get(self.fault, good)
+        bad = {"nan": good * np.nan, "short": good[1:], "range": good + 1, "floods": np.zeros(10**7)}
+        return bad.get(self.fault, good)
 """
 SIMPLE = """
 import time

@@ -39,7 +39,8 @@ class Toy(Model):
     def predict(self, task, db, table):
         return np.zeros(len(table))
 
-    profiles = {"quick": Profile(weights=[Weights(name="net", repository="a/b", revision="main", files={"w.txt": None})])}
+    net = Weights(name="net", repository="a/b", revision="main", files={"w.txt": None})
+    profiles = {"quick": Profile(weights=[net])}
 """
 ONLINE = """
 class Toy(Model):
