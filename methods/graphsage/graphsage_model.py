@@ -12,6 +12,7 @@ from relbox_sdk import Choice, Float, Grid, Sampled
 
 _DEFAULT = {"channels": 128, "num_layers": 2, "aggr": "sum", "num_neighbors": 128, "lr": 0.005}
 _QUICK = _DEFAULT | {"channels": 64, "num_neighbors": 32}
+_QUICK_SPACE = Grid([_QUICK | {"aggr": aggr} for aggr in ("sum", "mean", "max")])
 
 
 class SageLayer(Layer):
@@ -50,7 +51,7 @@ class GraphSAGE(GraphModel):
         },
         default=_DEFAULT,
     )
-    profiles = {"quick": quick_profile(2, Grid([_QUICK, _QUICK | {"aggr": "mean"}])), "paper": paper_profile(4)}
+    profiles = {"quick": quick_profile(_QUICK_SPACE), "paper": paper_profile(4)}
 
     def build(self, layout: Layout, entity_table: str) -> MessagePassing:
         channels, depth = self.config["channels"], self.config["num_layers"]

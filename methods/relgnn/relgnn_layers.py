@@ -129,7 +129,7 @@ class RouteLayer(Layer):
         # Apart from attention, every contribution is linear, so maps that read the same nodes add up to one.
         own_maps = [block.attention.own_map() for block in ending]
         own_maps += [(block.own.weight, block.parent.bias) for block in passing]
-        weight, bias = (sum(part.float() for part in parts) for parts in zip(*own_maps, strict=True))
+        weight, bias = (sum(parts) for parts in zip(*own_maps, strict=True))
         out = functional.linear(first(states[table], counts[table]), weight, bias)
         for join in dict.fromkeys(block.route.join for block in passing):
             if edges := subgraphs.edges_into(counts, join):

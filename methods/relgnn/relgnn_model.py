@@ -17,6 +17,7 @@ _DEFAULT = {
     "lr": 0.005,
 }
 _QUICK = _DEFAULT | {"channels": 64, "num_heads": 4, "num_neighbors": 32}
+_QUICK_SPACE = Grid([_QUICK | {"num_model_layers": depth} for depth in (2, 1, 4)])
 
 
 class RelGNN(GraphModel):
@@ -32,7 +33,7 @@ class RelGNN(GraphModel):
         },
         default=_DEFAULT,
     )
-    profiles = {"quick": quick_profile(2, Grid([_QUICK, _QUICK | {"num_model_layers": 1}])), "paper": paper_profile(10)}
+    profiles = {"quick": quick_profile(_QUICK_SPACE), "paper": paper_profile(10)}
 
     def build(self, layout: Layout, entity_table: str) -> MessagePassing:
         channels, heads, aggregation = (self.config[name] for name in ("channels", "num_heads", "aggr"))

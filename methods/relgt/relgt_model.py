@@ -1,5 +1,7 @@
 """The Relational Graph Transformer (Dwivedi et al., 2025): its grids and schedules, by the size of the task."""
 
+from dataclasses import replace
+
 from relgt_network import GraphTransformer
 
 from relbox_graph.model import GraphModel, paper_profile, quick_profile
@@ -16,15 +18,12 @@ class RelGT(GraphModel):
     refit = Refit.TRAIN_ONLY
     profiles = {
         "quick": quick_profile(
-            1,
-            Grid([{"num_layers": 1, "dropout": 0.3}]),
+            Grid([config for config in _GRID if config["num_layers"] == 1]),
             channels=64,
             tokens=32,
             centroids=256,
             neighbour_limits=[1000, 100],
-            learning_rate=1e-3,
-            batch_size=128,
-            epoch_steps=50,
+            lr=1e-3,
             large_task={},
         ),
         "paper": paper_profile(
@@ -33,7 +32,7 @@ class RelGT(GraphModel):
             tokens=300,
             centroids=4096,
             neighbour_limits=[5000, 1000],
-            learning_rate=1e-4,
+            lr=1e-4,
             batch_size=256,
             epochs=100,
             epoch_steps=3000,
@@ -42,11 +41,8 @@ class RelGT(GraphModel):
     }
 
     def schedule(self, train_rows: int) -> Schedule:
-        settings = self.context.settings
-        steps = {name: settings[name] for name in ("batch_size", "epochs", "epoch_steps", "learning_rate")}
-        if train_rows > _LARGE_ROWS:
-            steps |= settings["large_task"]
-        return Schedule(**steps, weight_decay=1e-5, gradient_norm=1)
+        schedule = replace(super().schedule(train_rows), weight_decay=1e-5, gradient_norm=1)
+        return replace(schedule, **self.context.settings["large_task"]) if train_rows > _LARGE_ROWS else schedule
 
     def build(self, layout: Layout, entity_table: str) -> GraphTransformer:
         return GraphTransformer(

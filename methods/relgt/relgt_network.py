@@ -17,6 +17,8 @@ from relbox_graph.prepared import Layout, Prepared
 _HEADS = 4
 _DECAY = 0.99
 _EPSILON = 1e-5
+_CACHED_SCORES = 2**21
+"""How many attention scores the CPU computes together: few enough to stay in its cache."""
 
 
 def feed_forward(inputs: int, channels: int, dropout: float) -> nn.Sequential:
@@ -46,7 +48,9 @@ class Block(nn.Module):
         query, key, value = (split_heads(layer(normed)) for layer in (self.query, self.key, self.value))
         if self.training and not x.is_cuda:
             # The CPU's fused kernel has no dropout, and torch's fallback computes in float32.
-            attended = self.dropout(((query * query.shape[-1] ** -0.5) @ key.mT).softmax(dim=-1)) @ value
+            size = max(_CACHED_SCORES // (_HEADS * self.length**2), 1)
+            pieces = zip(*(each.split(size) for each in (query * query.shape[-1] ** -0.5, key, value)), strict=True)
+            attended = torch.cat([self.dropout((q @ k.mT).softmax(dim=-1)) @ v for q, k, v in pieces])
         else:
             rate = self.dropout.p if self.training else 0
             attended = functional.scaled_dot_product_attention(query, key, value, dropout_p=rate)

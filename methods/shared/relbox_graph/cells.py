@@ -58,7 +58,7 @@ class Cells:
         return torch.from_numpy(np.stack([np.where(known, values, 0), known], axis=1, dtype=np.float32))
 
     def _calendar(self, times: pd.DatetimeIndex) -> Tensor:
-        parts = times.year, times.month, times.day, times.dayofweek, times.hour, times.minute, times.second
+        parts = times.year, times.month, times.day, times.day_of_week, times.hour, times.minute, times.second
         fields = torch.from_numpy(np.stack(parts, axis=1, dtype=np.float32))
         fields = (fields - torch.tensor([self.column.origin, 1, 1, 0, 0, 0, 0])).nan_to_num()
         year = PositionalEncoding(_WAVES)(fields[:, :1].clamp(min=0))

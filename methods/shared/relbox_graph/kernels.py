@@ -12,13 +12,13 @@ from torch.nn import functional
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def mixed_precision(device: str) -> torch.autocast:
+def mixed_precision(device: str, *, on_cpu: bool = True) -> torch.autocast:
     """Compute in bfloat16 where the device has instructions for it. Parameters stay in float32."""
     kind = torch.device(device).type
     if kind == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        native = on_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(kind, torch.bfloat16, enabled=native)
 
 

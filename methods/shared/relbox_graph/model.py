@@ -4,7 +4,7 @@ import abc
 import gc
 import math
 import time
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ def paper_profile(trials: int, **settings: Any) -> Profile:
         "epoch_steps": 2000,
         "checkpoint_rows": None,
         "standardise_labels": False,
+        "cpu_bfloat16": True,
         "row_width": 128,
         "row_depth": 4,
         "text_strings": None,
@@ -39,20 +40,22 @@ def paper_profile(trials: int, **settings: Any) -> Profile:
     return Profile(trials=trials, settings=shared | settings, weights=[GLOVE])
 
 
-def quick_profile(trials: int, space: Space, **settings: Any) -> Profile:
+def quick_profile(space: Space, **settings: Any) -> Profile:
     shared = {
-        "batch_size": 256,
+        "batch_size": 128,
         "epochs": 10,
-        "epoch_steps": 20,
+        "epoch_steps": 30,
         "checkpoint_rows": 2048,
         # A few hundred steps cannot move an output to labels in the thousands.
         "standardise_labels": True,
+        # Matrices this small gain less from it than the casts cost.
+        "cpu_bfloat16": False,
         "row_width": 64,
         "row_depth": 2,
         "text_strings": 20_000,
         "text_tokens": 24,
     }
-    return Profile(trials=trials, space=space, settings=shared | settings, weights=[MINILM])
+    return Profile(trials=0, space=space, settings=shared | settings, weights=[MINILM])
 
 
 class GraphModel(Model):
@@ -63,8 +66,9 @@ class GraphModel(Model):
         """A new network, called with a `Prepared` and `Anchors`, that returns one number for each anchor."""
 
     def schedule(self, train_rows: int) -> Schedule:
-        steps = {name: self.context.settings[name] for name in ("batch_size", "epochs", "epoch_steps")}
-        return Schedule(**steps, learning_rate=self.config["lr"])
+        """Each field from the configuration or the profile's settings, where one of them names it."""
+        named = {**self.context.settings, **self.config}
+        return Schedule(**{field.name: named[field.name] for field in fields(Schedule) if field.name in named})
 
     def prepare_database(self, db: Database, folder: Path) -> None:
         torch.set_num_threads(self.context.threads)

@@ -25,9 +25,10 @@ class Schedule:
     epochs: int
     epoch_steps: int
     """The most steps in one epoch."""
-    learning_rate: float
+    lr: float
     weight_decay: float = 0
     gradient_norm: float | None = None
+    cpu_bfloat16: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Trainer:
         self._moments: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
 
     def step(self, anchors: Anchors, labels: np.ndarray) -> float:
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, on_cpu=self.schedule.cpu_bfloat16):
             outputs = self.network(self.prepared, anchors)
         loss = self.target.loss(outputs.float(), labels)
         loss.backward()
@@ -90,7 +91,7 @@ class Trainer:
         with torch.no_grad():
             adam(
                 *(used, [each.grad for each in used], means, squares, [], steps),
-                lr=self.schedule.learning_rate,
+                lr=self.schedule.lr,
                 weight_decay=self.schedule.weight_decay,
                 beta1=0.9,
                 beta2=0.999,

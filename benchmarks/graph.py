@@ -1,0 +1,74 @@
+"""Training steps of the graph methods beside RelArena's, at the paper's default sizes on rel-f1/driver-dnf.
+
+The peer's environment needs `relarena[relgt]` and conda-forge's pyg-lib. Both sides embed text with MiniLM.
+The start is all from reading the tables to the first step, imports aside. The first step is not counted as a step.
+"""
+
+import argparse
+import json
+import os
+import pickle
+import statistics
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from tabulate import tabulate
+
+from relbox.catalog.environments import environment
+from relbox.catalog.manifest import METHODS, require_folder
+from relbox.data.censor import TableFile
+from relbox.data.splits import inner_split
+from relbox.data.tasks import load_task
+from relbox.settings import Settings
+from relbox_sdk import Database, Split, Table
+
+BATCH_SIZES = {"graphsage": 512, "relgnn": 512, "relgt": 64}
+WORKER = Path(__file__).with_name("graph_worker.py")
+
+
+def table(file: TableFile) -> Table:
+    return Table([Path(file.path)], pkey_col=file.pkey_col, fkey_col_to_pkey_table=file.fkeys, time_col=file.time_col)
+
+
+def measure(python: Path, arguments: list[object], environ: dict[str, str]) -> tuple[float, float, float]:
+    """Seconds to the first step, median seconds of a later step, and peak gigabytes."""
+    command = [str(part) for part in (python, WORKER, *arguments)]
+    output = subprocess.run(command, env=os.environ | environ, stdout=subprocess.PIPE, text=True, check=True).stdout
+    result = json.loads(output.splitlines()[-1])
+    return result["start"], statistics.median(result["steps"][1:]), result["peak_bytes"] / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("methods", nargs="*", default=["graphsage", "relgnn"], help=f"of {', '.join(BATCH_SIZES)}")
+    parser.add_argument("--peer", type=Path, help="the Python that has RelArena")
+    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    args = parser.parse_args()
+    settings = replace(Settings.from_environment(), relbench_cache=(args.shared / "data" / "relbench").resolve())
+    files = inner_split(load_task("rel-f1/driver-dnf", settings), settings)
+    db = Database(table_dict={name: table(file) for name, file in files.tables.items()}, cutoff=files.cutoff)
+    split = Split(db=db, train=table(files.labels["train"]), val=table(files.labels["val"]))
+    minilm = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.safetensors"])
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = Path(scratch, "inputs.pickle")
+        inputs.write_bytes(pickle.dumps((files.task, split)))
+        for name in args.methods:
+            method, arguments = require_folder(name), [name, BATCH_SIZES[name], minilm, inputs]
+            path = os.pathsep.join(map(str, [method.folder, METHODS / "shared", METHODS / "sdk"]))
+            python = environment(method.lock("cpu"), settings) / "bin" / "python"
+            ours = measure(python, [method.entry, *arguments], {"PYTHONPATH": path})
+            peer = (None, None, None)
+            if args.peer:
+                peer = measure(args.peer, ["peer", *arguments], {"RELBENCH_CACHE_DIR": str(settings.relbench_cache)})
+            labels = "start (s)", f"step of {BATCH_SIZES[name]} (s)", "peak memory (GB)"
+            for label, mine, theirs in zip(labels, ours, peer, strict=True):
+                rows.append([name, label, mine, theirs, theirs and theirs / mine])
+    print(tabulate(rows, ["method", "measure", "relbox", "RelArena", "ratio"], floatfmt=".2f"))
+
+
+if __name__ == "__main__":
+    main()
