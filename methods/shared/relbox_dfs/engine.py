@@ -18,7 +18,7 @@ from relbox_dfs.tally import Arrivals, Passing, Tally
 CHUNK_ROWS = 2**18
 """About how many rows, or pairs of a row and a cut-off, one thread works on at a time."""
 BATCH_VALUES = 2**28
-"""About how many computed values are held at a time."""
+"""About how many values, read or computed, are held at a time."""
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -34,11 +34,19 @@ class Engine:
         self, features: Sequence[Feature], rows: np.ndarray, times: np.ndarray
     ) -> Iterator[tuple[Feature, np.ndarray]]:
         """Features of one table, in no set order, at pairs of a row and a time: float32, or float64 for times."""
-        ordered = [feature for group in _grouped(features, _shape).values() for feature in group]
-        size = max(4, BATCH_VALUES // (1 + len(rows) + max(self.store.sizes.values()) // 4))
-        for start in range(0, len(ordered), size):
-            yield from self.evaluate(ordered[start : start + size], rows, times, outermost=True)
-            self.store.release()
+        batch: list[Feature] = []
+        held = 0
+        self.store.release()
+        for alike in _grouped(features, _shape).values():
+            for column, group in _grouped(alike, lambda feature: feature.column).items():
+                size = len(group) * len(rows) + (self.store.sizes[column.table] if column else 0)
+                if batch and held + size > BATCH_VALUES:
+                    yield from self.evaluate(batch, rows, times, outermost=True)
+                    self.store.release()
+                    batch, held = [], 0
+                batch, held = batch + group, held + size
+        if batch:
+            yield from self.evaluate(batch, rows, times, outermost=True)
 
     def evaluate(
         self, features: Sequence[Feature], rows: np.ndarray, times: np.ndarray, outermost: bool = False

@@ -86,10 +86,10 @@ class Feature:
 
     @property
     def column(self) -> Column | None:
-        """The column whose unit the feature has, or None for counts."""
+        """The column at the end of the path, or None where rows are counted."""
         if isinstance(self.value, Column):
             return self.value
-        return self.value.of.column if self.value.of and self.value.statistic not in ("count", "distinct") else None
+        return self.value.of.column if self.value.of else None
 
     @property
     def kind(self) -> Kind:

@@ -104,6 +104,11 @@ class Store:
         return self._read(table, source.time_col, _CELL.cast(pl.Int64).fill_null(NEVER))
 
     @_kept
+    def start(self, table: str) -> int:
+        """The time of the table's first row."""
+        return int(self.times(table).min(initial=NEVER))
+
+    @_kept
     def keys(self, link: Link) -> np.ndarray:
         """Each child's parent, or -1."""
         return self._read(link.child, link.column, _CELL.cast(pl.Int32).fill_null(-1))

@@ -1,0 +1,131 @@
+"""The features that relboost tries. Their spans are multiples of the task's horizon, and near tables get more."""
+
+import functools
+from collections.abc import Iterator
+
+from relboost_columns import read_table
+
+from relbox_dfs.features import LABELS, Aggregate, Column, Feature, Hops, Latest, Link
+from relbox_dfs.store import Store
+from relbox_sdk import Task
+
+Route = tuple[Link, ...]
+_MAX_SPAN = 2**61
+
+
+class Candidates:
+    def __init__(self, store: Store, task: Task) -> None:
+        self.store, self.entity = store, task.entity_table
+        self.horizon = max(1, round(task.timedelta.total_seconds())) * 10**9
+        self.readings = functools.cache(functools.partial(read_table, store))
+
+    def choose(self, most: int) -> list[Feature]:
+        """At most so many, the nearest first. Within a rank the groups take turns, so that no table crowds out another."""
+        ranked = [
+            (rank + position / 100, feature) for rank, group in self._groups() for position, feature in enumerate(group)
+        ]
+        return list(dict.fromkeys(feature for _, feature in sorted(ranked, key=lambda pair: pair[0])))[:most]
+
+    def _groups(self) -> Iterator[tuple[float, Iterator[Feature]]]:
+        yield 0, self._row((), self.entity)
+        for link in self._below(self.entity):
+            yield 0, self._history(link)
+            for up in self._above(link):
+                yield 1, self._parents_of_children(link, up)
+            for down in self._below(link.child):
+                yield 1, self._summary((), (link, down))
+            if self._timed(link) and link.child != LABELS:
+                yield 0.5, self._row((Latest(link),), link.child)
+                for up in self._above(link):
+                    yield from self._surroundings(1.2, (Latest(link), up), up.parent)
+        for up in self._above(None):
+            yield from self._surroundings(0.3, (up,), up.parent)
+            for down in self._below(up.parent):
+                for further in self._below(down.child):
+                    yield 1.3, self._summary((up,), (down, further))
+            for higher in self.store.links:
+                if higher.child == up.parent:
+                    yield from self._surroundings(1.5, (up, higher), higher.parent)
+
+    def _surroundings(self, rank: float, hops: Hops, table: str) -> Iterator[tuple[float, Iterator[Feature]]]:
+        yield rank, self._row(hops, table)
+        for link in self._below(table):
+            yield rank + 0.2, self._summary(hops, (link,))
+
+    def _below(self, table: str) -> list[Link]:
+        return [link for link in self.store.links if link.parent == table]
+
+    def _above(self, came_by: Link | None) -> list[Link]:
+        table = came_by.child if came_by else self.entity
+        return [link for link in self.store.links if link.child == table and link != came_by]
+
+    def _timed(self, *route: Link) -> bool:
+        return any(self.store.tables[link.child].time_col for link in route)
+
+    def _span(self, horizons: float) -> int:
+        return min(int(horizons * self.horizon), _MAX_SPAN)
+
+    def _time(self, table: str) -> Column | None:
+        name = self.store.tables[table].time_col
+        return Column(table, name, "time") if name else None
+
+    def _row(self, hops: Hops, table: str) -> Iterator[Feature]:
+        readings = self.readings(table)
+        # Searching a long table's text for each pattern is too dear for what it adds, except for the entity itself.
+        details = [each for each in readings.details if not hops or not each.measure]
+        missing = [each for each in readings.shares if each.measure == "missing"]
+        return (Feature(column, hops) for column in [*readings.numbers, *details, *missing])
+
+    def _history(self, link: Link) -> Iterator[Feature]:
+        """The entity's own rows in one table."""
+        route, readings, time = (link,), self.readings(link.child), self._time(link.child)
+        over = functools.partial(self._over, (), route)
+        identities = [each for each in readings.identities if each.name != link.column]
+        yield over("count")
+        if time:
+            yield from (over(statistic, time) for statistic in ("max", "min", "mean"))
+            yield from (over("count", half_life=span) for span in (1 / 32, 1 / 8, 1 / 2, 2, 8))
+            yield from (over("count", window=span) for span in (1 / 4, 1, 2, 4, 12))
+            yield from (Feature(time, (Latest(link, skip),)) for skip in (1, 3))
+            for unit, span in ((1 / 28, 1), (1 / 4, 4), (1, 12)):
+                period = Column(time.table, time.name, measure="period", argument=max(1, self._span(unit)))
+                yield over("distinct", period, window=span)
+            yield from (over("distinct", column, window=2) for column in identities)
+        yield from (over("distinct", column) for column in identities)
+        tests = [*readings.shares, *readings.tails]
+        if time:
+            yield from (over("mean", column, half_life=4) for column in [*readings.numbers, *tests])
+        yield from (over("mean", column) for column in [*readings.numbers, *tests])
+        if time:
+            yield from (over("mean", column, half_life=span) for span in (1, 16) for column in readings.numbers)
+            yield from (over("sum", column, half_life=2) for column in [*readings.numbers, *tests])
+            yield from (over("sum", column, half_life=1 / 4) for column in [*readings.numbers, *readings.shares])
+        if link.child == LABELS:
+            yield from (Feature(column, (Latest(link, skip),)) for column in readings.numbers for skip in (0, 1))
+        yield from (over(name, column) for name in ("max", "std", "min") for column in readings.numbers)
+
+    def _summary(self, hops: Hops, route: Route) -> Iterator[Feature]:
+        """Rows further away, in less detail."""
+        table = route[-1].child
+        readings, time = self.readings(table), self._time(table)
+        over = functools.partial(self._over, hops, route)
+        yield over("count")
+        if not self._timed(*route):
+            yield from (over("mean", column) for column in [*readings.numbers, *readings.shares])
+            return
+        yield from (over("count", half_life=span) for span in (1 / 8, 1, 8))
+        if time:
+            yield over("max", time)
+        yield from (over("mean", column, half_life=4) for column in [*readings.numbers, *readings.shares])
+        if not hops:
+            yield from (over("sum", column, half_life=1) for column in [*readings.numbers, *readings.shares])
+
+    def _parents_of_children(self, link: Link, up: Link) -> Iterator[Feature]:
+        readings = self.readings(up.parent)
+        for column in [*readings.numbers, *readings.shares, *filter(None, [self._time(up.parent)])]:
+            half_life = self._span(4) if self._timed(link) else None
+            yield Feature(Aggregate("mean", (link,), Feature(column, (up,)), half_life=half_life))
+
+    def _over(self, hops: Hops, route: Route, statistic: str, of: Column | None = None, **horizons: float) -> Feature:
+        spans = {name: self._span(value) for name, value in horizons.items()}
+        return Feature(Aggregate(statistic, route, of and Feature(of), **spans), hops)  # type: ignore[arg-type]

@@ -1,0 +1,139 @@
+"""relboost learns, keeps to what was known, survives odd tasks, and can be saved."""
+
+import dataclasses
+import functools
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from dfs_schemas import SHAPES, TASK, generate, split_of
+from relboost_candidates import Candidates
+from relboost_matrix import compute, open_store, prediction_views, training_views
+from relboost_system import RelBoost
+from relboost_words import describe
+from shop_tasks import WEEK, auc, shop
+
+from relbox_dfs.engine import Engine
+from relbox_dfs.features import Aggregate, Column, Feature, Latest, Link
+from relbox_sdk import Context, Table, TaskType
+
+WEEK_NANOSECONDS = int(WEEK.total_seconds()) * 10**9
+
+
+def run(task, inner, outer, seed=0, **settings):
+    system = RelBoost(context=Context(settings={**RelBoost.profiles["quick"].settings, **settings}, split=outer))
+    return system, system.run(task, inner, outer, seed=seed)
+
+
+@functools.cache
+def fitted(target):
+    task, inner, outer, truth = shop(target)
+    return *run(task, inner, outer), task, outer, truth
+
+
+def relabelled(split, change):
+    def part(table):
+        rows = table.arrow.drop_columns("label").append_column("label", pa.array(change(table.df)))
+        return Table(rows, time_col=table.time_col, parts=table.parts)
+
+    return dataclasses.replace(split, train=part(split.train), val=part(split.val))
+
+
+def test_it_finds_a_signal_two_links_away_and_names_it():
+    system, predictions, _, _, truth = fitted("likes dear products")
+    assert auc(truth, predictions) > 0.85
+    top = system.notes["top_features"]
+    assert any("price of the products row among orders" in each["feature"] for each in top[:3])
+    shares = [each["share"] for each in top]
+    assert shares == sorted(shares, reverse=True) and 0.3 < sum(shares) <= 1.001
+
+
+def test_counts_are_predicted_better_than_by_each_entitys_median():
+    _, predictions, _, outer, truth = fitted("orders")
+    medians = outer.train_and_val.df.groupby("who")["label"].median()[outer.test.df["who"]].to_numpy()
+    assert np.abs(predictions - truth).mean() < np.abs(medians - truth).mean()
+    assert predictions.min() >= 0
+
+
+def test_a_saved_system_predicts_each_anchor_alike_in_any_company():
+    system, predictions, task, outer, _ = fitted("likes dear products")
+    saved = pickle.loads(pickle.dumps(system))
+    saved.context = Context(split=outer)
+    rows = np.random.default_rng(0).permutation(len(predictions))[:37]
+    again = saved.predict(task, outer.db, Table(outer.test.arrow.take(rows)))
+    np.testing.assert_allclose(again, predictions[rows], atol=1e-9)
+
+
+def test_a_saved_system_works_on_newer_data_with_new_entities():
+    saved = pickle.loads(pickle.dumps(fitted("likes dear products")[0]))
+    task, _, outer, truth = shop("likes dear products", users=260, seed=1)
+    saved.context = Context(split=outer)
+    assert auc(truth, saved.predict(task, outer.db, outer.test)) > 0.85
+
+
+def test_capping_the_examples_keeps_labels_with_their_rows_and_the_seed_decides(monkeypatch):
+    monkeypatch.setattr("relboost_system._SCREENED_EXAMPLES", 500)
+    task, inner, outer, truth = shop("returns", users=120)
+    first, second = (run(task, inner, outer, max_examples=900)[1] for _ in range(2))
+    assert auc(truth, first) > 0.8
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_view_sees_closed_labels_and_rows_up_to_its_own_moment_only():
+    task, _, outer, _ = shop("orders", users=30)
+    labels = outer.train_and_val
+    store = open_store(outer.db, task, labels)
+    counts = [Feature(Aggregate("count", (link,))) for link in store.links if link.parent == "users"]
+    rows = np.arange(len(labels))
+    views, _ = training_views(store, task, labels, rows, rows % 2 * WEEK_NANOSECONDS, WEEK_NANOSECONDS)
+    compute(Engine(store), counts, views, matrix := np.empty((len(views), 2)))
+    orders, frame = outer.db.table_dict["orders"].df, labels.df
+    for row, (at, who, _) in enumerate(frame.itertuples(index=False)):
+        seen = at - row % 2 * WEEK
+        assert matrix[row, 0] == ((orders["user"] == who) & (orders["time"] <= seen)).sum()
+        assert matrix[row, 1] == ((frame["who"] == who) & (frame["at"] + WEEK <= seen - WEEK)).sum()
+    cutoff = np.datetime64(outer.db.cutoff, "ns").astype(np.int64)
+    late = prediction_views(store, task, cutoff, outer.test)
+    assert set(late.times - late.rows_until) == {0, WEEK_NANOSECONDS}
+
+
+def test_noise_for_labels_gives_no_skill_on_the_holdout():
+    """A feature that could see an example's own label would score far better than chance."""
+    task, inner, outer, _ = shop("returns", users=150)
+    rng = np.random.default_rng(0)
+    system, _ = run(task, inner, relabelled(outer, lambda frame: rng.integers(0, 2, len(frame))))
+    assert system.notes["holdout_error"] > 0.38
+
+
+@pytest.mark.parametrize(("target", "value"), [("returns", 0), ("orders", -2.5)])
+def test_a_constant_label_is_predicted(target, value):
+    task, inner, outer, _ = shop(target, users=20)
+    _, predictions = run(task, inner, relabelled(outer, lambda frame: np.full(len(frame), value)))
+    np.testing.assert_allclose(predictions, value, atol=0.02)
+
+
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+def test_a_handful_of_labels_on_any_schema_gives_finite_predictions_and_words(seed, shape):
+    split, task = split_of(*generate(shape, seed, anchors=8 + 6 * seed)), TASK
+    if seed % 2:
+        task = dataclasses.replace(TASK, task_type=TaskType.BINARY_CLASSIFICATION)
+        split = relabelled(split, lambda frame: (frame["label"] > 2).astype(int))
+    _, predictions = run(task, split, split)
+    assert predictions.shape == (len(split.test),) and np.isfinite(predictions).all()
+    store = open_store(split.db, task, split.train)
+    words = [describe(feature, store.links) for feature in Candidates(store, task).choose(10**4)]
+    assert len(set(words)) > 0.95 * len(words)
+
+
+def test_features_are_put_in_words():
+    orders, product = Link("orders", "user", "users"), Link("orders", "product", "products")
+    late = Feature(Column("orders", "delay", measure="above", argument=60.0))
+    features = {
+        "number of orders in the last 7 days": Feature(Aggregate("count", (orders,), window=WEEK_NANOSECONDS)),
+        "share of orders, where delay is above 60": Feature(Aggregate("mean", (orders,), late)),
+        "price of the products row of the latest row in orders": Feature(
+            Column("products", "price"), (Latest(orders), product)
+        ),
+    }
+    assert [describe(feature, [orders, product]) for feature in features.values()] == list(features)
