@@ -50,8 +50,14 @@ class Engine:
         raise RuntimeError(f"dockerd did not start:\n{(folder / 'log').read_text()[-2000:]}")
 
     def kill(self) -> None:
+        """With its containerd, whose stale pid file would keep the next engine waiting for it."""
+        helpers = psutil.Process(self.process.pid).children()
         self.process.kill()
         self.process.wait()
+        for helper in helpers:
+            with contextlib.suppress(psutil.Error):
+                helper.kill()
+        (self.folder / "exec" / "containerd" / "containerd.pid").unlink(missing_ok=True)
 
     def close(self) -> None:
         self.process.terminate()

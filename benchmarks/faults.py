@@ -99,7 +99,7 @@ class Arena:
                 seen += scene.sweep.descendants()
                 landed = fault(scene)
                 time.sleep(0 if landed else 0.05)
-            if self.settle(seen):
+            if self.settle(seen) or not landed:
                 self.end_round()
 
     def settle(self, seen: list[psutil.Process]) -> bool:
@@ -125,6 +125,9 @@ class Arena:
                     json.loads((folder / "log.json").read_bytes())
             except (RelboxError, OSError, ValueError) as error:
                 raise BrokenPromiseError(f"a record is half written: {error}") from None
+        for record in read_records(self.scene.results)[0]:
+            if record.fault == "method" and record.run_id not in self.scene.damaged_runs:
+                raise BrokenPromiseError(f"the method was blamed: {record.error}")
         self.note_trials()
         return all(sweep.process.returncode == 0 for sweep in self.scene.sweeps)
 

@@ -10,6 +10,16 @@ import pytest
 from toy_sweeps import Workshop
 
 CAMPAIGN = Path(__file__).resolve().parents[2] / "benchmarks" / "faults.py"
+# The first import is the one that describes the method.
+KILLED_ONCE = """
+note("import")
+if (DESK / "notes").read_text().count("import") > 1:
+    try:
+        (DESK / "killed").mkdir()
+        os.kill(os.getpid(), 9)
+    except FileExistsError:
+        pass
+"""
 
 
 @pytest.mark.parametrize(
@@ -53,3 +63,11 @@ def test_a_full_disk_is_the_machines_fault_whatever_the_library_calls_it(tmp_pat
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
     assert len(shop.notes("prepare")) == 3
+
+
+def test_a_method_killed_once_during_its_import_gets_another_server(tmp_path):
+    shop = Workshop(tmp_path)
+    with (shop.method / "model.py").open("a") as code:
+        code.write(KILLED_ONCE)
+    assert shop.states("--trials", 0) == ["done"]
+    assert (shop.desk / "killed").exists()

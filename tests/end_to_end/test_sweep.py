@@ -36,12 +36,12 @@ def test_a_file_of_parallel_runs_is_planned_done_and_then_skipped(shop, tmp_path
 
 def test_a_methods_fault_is_repeated_only_on_request(shop):
     (shop.desk / "fail").touch()
-    failed = shop.run()
+    failed = shop.run("--trials", 0)
     assert failed.returncode == 1
     assert "method-fault" in failed.stdout and "told to fail" in failed.stdout
     (shop.desk / "fail").unlink()
-    assert shop.states() == ["method-fault"]
-    assert shop.states("--retry-failed") == ["done"]
+    assert shop.states("--trials", 0) == ["method-fault"]
+    assert shop.states("--trials", 0, "--retry-failed") == ["done"]
 
 
 def test_an_interrupted_sweep_shows_so_and_keeps_its_trials(shop):

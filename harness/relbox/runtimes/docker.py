@@ -151,6 +151,8 @@ class DockerRuntime(Runtime):
 
     def _fetch(self, reference: str) -> dict[str, Any]:
         """An id or a digest names one image for ever. A tag that came from a registry is looked up there again."""
+        if reference.startswith(("sif:", "docker-archive:")):
+            raise RelboxError(f"{reference} is a file, and runs only with `--runtime apptainer`.")
         local = images.inspect(self.api, reference)
         if local and (is_digest_reference(reference) or not _pullable(reference, local)):
             return local

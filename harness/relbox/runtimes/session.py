@@ -114,7 +114,9 @@ class Session:
             if code == grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise TimeoutError from None
             if code == grpc.StatusCode.FAILED_PRECONDITION:
-                raise MethodError(f"cannot be imported:\n{details}") from None
+                # A process that died, and left no traceback, may have been killed from outside.
+                kind = UnclearError if details.startswith("the process died") else MethodError
+                raise kind(f"cannot be imported:\n{details}") from None
             if code == grpc.StatusCode.UNIMPLEMENTED:
                 raise MethodError(f"does not speak version {PROTOCOL_VERSION} of the protocol ({details})") from None
             if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" not in details:
