@@ -20,6 +20,11 @@ from relbox.data.suites import SUITES
 from relbox.options import RUNTIMES
 
 WORKER = Path(__file__).with_name("scale_worker.py")
+CENSORING = {
+    "seconds": ("load and censor (s)", 1),
+    "cpu_seconds": ("CPU time (s)", 1),
+    "peak_bytes": ("peak memory (GB)", 1e9),
+}
 
 
 def measure(database: str, rows: int, peer: Path | None, runtimes: list[str], folder: Path) -> dict[str, float]:
@@ -36,17 +41,17 @@ def measure(database: str, rows: int, peer: Path | None, runtimes: list[str], fo
         return set(map(files.file_stamp, (folder / "cache" / "censored").rglob("*.parquet")))
 
     ours = work(sys.executable, "relbox", task)
-    figures = {"load and censor (s)": ours["seconds"], "peak memory (GB)": ours["peak_bytes"] / 1e9}
-    if peer:
-        theirs = work(peer, "peer", task)
-        if theirs["rows"] != ours["rows"]:
-            sys.exit(f"RelArena kept {theirs['rows']} rows and relbox {ours['rows']}, so the times cannot be compared.")
-        figures |= {
-            "RelArena: load and censor (s)": theirs["seconds"],
-            "RelArena: peak memory (GB)": theirs["peak_bytes"] / 1e9,
-            "RelArena's time over relbox's": theirs["seconds"] / ours["seconds"],
-            "RelArena's memory over relbox's": theirs["peak_bytes"] / ours["peak_bytes"],
-        }
+    theirs = work(peer, "peer", task) if peer else {}
+    if theirs and theirs["rows"] != ours["rows"]:
+        sys.exit(f"RelArena kept {theirs['rows']} rows and relbox {ours['rows']}, so the times cannot be compared.")
+    figures = {}
+    for key, (label, unit) in CENSORING.items():
+        figures[label] = ours[key] / unit
+        if theirs:
+            figures |= {
+                f"{label}, RelArena": theirs[key] / unit,
+                f"{label}, RelArena / relbox": theirs[key] / ours[key],
+            }
     before = censored()
     figures["the same task again (s)"] = work(sys.executable, "relbox", task)["seconds"]
     figures["a second task (s)"] = work(sys.executable, "relbox", second_task)["seconds"]
