@@ -1,0 +1,43 @@
+"""What version 1 stored and spoke still works."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+from toy_tasks import relbox
+
+from relbox.results.store import read_record
+from relbox.runtimes.base import Launch
+from relbox.runtimes.local import LocalRuntime
+from relbox.settings import Settings
+
+V1 = Path(__file__).resolve().parents[1] / "fixtures" / "v1"
+
+
+def test_a_version_1_record_opens_whole_and_matches_its_data():
+    (folder,) = (V1 / "results").iterdir()
+    opened = json.loads(msgspec.json.encode(read_record(folder)))
+    stored = json.loads((folder / "run.json").read_text())
+    assert {name: opened[name] for name in stored} == stored
+    result = relbox("reproduce", folder.name, "--results", V1 / "results", "--mode", "scores")
+    assert result.stdout.startswith("identical"), result.stderr
+
+
+def test_a_version_1_predictor_and_its_server_still_forecast(tmp_path):
+    out = tmp_path / "forecast.csv"
+    result = relbox("predict", V1 / "shop" / "churn.yaml", "--predictor", V1 / "predictor.zip", "--out", out)
+    assert result.returncode == 0, result.stderr
+    assert out.read_text() == (V1 / "forecast.csv").read_text()
+
+
+def test_a_version_1_client_is_served():
+    with contextlib.closing(LocalRuntime(Settings.from_environment())) as runtime:
+        server = runtime.start(runtime.resolve("constant-per-entity", "cpu"), Launch(cpus=1, memory_bytes=2**30))
+        try:
+            printed = subprocess.check_output([sys.executable, V1 / "client.py", server.socket])
+        finally:
+            server.stop()
+    assert json.loads(printed) == ["constant-per-entity", 1, 7.0, 1.5]
