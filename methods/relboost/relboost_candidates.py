@@ -20,7 +20,7 @@ class Candidates:
         self.readings = functools.cache(functools.partial(read_table, store))
 
     def choose(self, most: int) -> list[Feature]:
-        """At most so many, the nearest first. Within a rank the groups take turns, so that no table crowds out another."""
+        """At most so many, the nearest first. Groups of one rank take turns, so that none crowds out another."""
         ranked = [
             (rank + position / 100, feature) for rank, group in self._groups() for position, feature in enumerate(group)
         ]

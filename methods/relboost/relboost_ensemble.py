@@ -19,7 +19,7 @@ _RESAMPLES, _PICKS, _JUDGED_ROWS = 16, 4, 10_000
 def useful_columns(examples: Examples, labels: float, seed: int, threads: int) -> np.ndarray:
     """The more `labels` there are to learn from, the more columns are kept."""
     order = screen(examples, seed, threads)
-    return np.append([STALENESS, PAST_LABELS], order[order > PAST_LABELS][: int(12 * labels**0.21)])
+    return np.append([STALENESS, PAST_LABELS], order[order > PAST_LABELS][: int(25 * labels**0.15)])
 
 
 def split_by_time(examples: Examples) -> tuple[Examples, Examples] | None:
@@ -65,6 +65,11 @@ class Ensemble:
         members = {name: self._fit(name, early, 1, holdout=holdout) for name in names}
         predictions = np.array([member.predict(holdout.matrix) for member in members.values()])
         weights = _weigh(predictions, holdout.columns(columns[:0]), np.random.default_rng(self.seed))
+        # A holdout is a few periods only. The smaller it is, the more goes evenly to the learners near the best.
+        doubt = 1 / (1 + (holdout.size / 1000) ** 0.5)
+        errors = np.array([holdout.error(each) for each in predictions])
+        near = np.isin(names, list(self.weights)) & (errors <= errors.min() * (1 + doubt / 4))
+        weights = (1 - doubt) * weights + doubt * near / near.sum() if near.any() else weights
         self.weights = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
         blend = weights @ predictions
         self.rounded = self.rounded and holdout.error(blend.round()) <= holdout.error(blend)

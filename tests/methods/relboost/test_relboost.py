@@ -49,11 +49,10 @@ def test_it_finds_a_signal_two_links_away_and_names_it():
     assert shares == sorted(shares, reverse=True) and 0.3 < sum(shares) <= 1.001
 
 
-def test_counts_are_predicted_better_than_by_each_entitys_median():
-    _, predictions, _, outer, truth = fitted("orders")
-    medians = outer.train_and_val.df.groupby("who")["label"].median()[outer.test.df["who"]].to_numpy()
-    assert np.abs(predictions - truth).mean() < np.abs(medians - truth).mean()
-    assert predictions.min() >= 0
+def test_counts_are_predicted_as_whole_numbers_far_better_than_by_a_constant():
+    _, predictions, _, _, truth = fitted("orders")
+    assert np.abs(predictions - truth).mean() < 0.75 * np.abs(np.median(truth) - truth).mean()
+    assert predictions.min() >= 0 and not (predictions % 1).any()
 
 
 def test_a_saved_system_predicts_each_anchor_alike_in_any_company():
