@@ -1,9 +1,10 @@
 """The inner and outer splits of a task, as cached Parquet files, and the labels that the harness keeps back."""
 
+import contextlib
 import datetime
 import functools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,22 +103,36 @@ def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
 def _censor_database(
     tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings, stop: threading.Event
 ) -> dict[str, TableFile]:
-    def build(folder: Path) -> dict[str, TableFile]:
-        censored = {}
-        name = ""
-        try:
-            parent_rows = {}
-            for name in {parent for table in tables.values() for parent in table.fkeys.values()}:
-                parent_rows[name] = count_rows(tables[name], cutoff)
-            for position, name in enumerate(tables):
-                censored[name] = censor_table(tables[name], cutoff, parent_rows, folder / f"{position}.parquet", stop)
-        except pa.ArrowException as error:
-            raise RelboxError(f"{tables[name].path} cannot be read ({error}); fetch or write it again.") from None
-        return censored
+    states = {
+        name: [table, list(table.fkeys), files.file_stamp(table.path), cutoff if table.time_col else None]
+        for name, table in tables.items()
+    }
 
-    sources = [(name, table, list(table.fkeys), files.file_stamp(table.path)) for name, table in tables.items()]
-    entry = cache.entry_path(settings.cache, "censored", [_CENSOR_VERSION, cutoff, sources])
-    return {name: _located(table, entry) for name, table in cache.cached(entry, dict[str, TableFile], build).items()}
+    @functools.cache
+    def rows_of(name: str) -> int:
+        with _reading(tables[name]):
+            return count_rows(tables[name], cutoff)
+
+    def censored(name: str, table: SourceTable) -> TableFile:
+        def build(folder: Path) -> TableFile:
+            parent_rows = {parent: rows_of(parent) for parent in table.fkeys.values()}
+            with _reading(table):
+                return censor_table(table, cutoff, parent_rows, folder / "rows.parquet", stop)
+
+        # A table that has no time, nor a parent with one, is the same at every cut-off.
+        key = [_CENSOR_VERSION, [states[each] for each in (name, *table.fkeys.values())]]
+        entry = cache.entry_path(settings.cache, "censored", key)
+        return _located(cache.cached(entry, TableFile, build), entry)
+
+    return {name: censored(name, table) for name, table in tables.items()}
+
+
+@contextlib.contextmanager
+def _reading(table: SourceTable) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise RelboxError(f"{table.path} cannot be read ({error}); fetch or write it again.") from None
 
 
 def _label_file(make_rows: Callable[[], pa.Table], key: object, task: Task, settings: Settings) -> TableFile:
