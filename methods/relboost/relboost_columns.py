@@ -48,9 +48,8 @@ def read_table(store: Store, table: str) -> Readings:
             if (cells := sample.drop_nulls()).n_unique() < 2:
                 continue
             if name in keys:
+                # Never a category: a key is a row position, which newer data may give to another row.
                 readings.identities.append(Column(table, name, measure="identity"))
-                if store.sizes[keys[name]] <= _MAX_CATEGORIES:
-                    readings.details.append(_category(table, name, cells))
             elif kind == "number":
                 _read_number(readings, table, name, cells)
             else:
@@ -85,7 +84,7 @@ def _read_number(readings: Readings, table: str, name: str, cells: pl.Series) ->
 
 def _read_text(readings: Readings, table: str, name: str, cells: pl.Series) -> None:
     distinct = cells.n_unique()
-    if distinct <= max(_MAX_CATEGORIES, len(cells) / 5) and distinct < len(cells):
+    if distinct <= max(_MAX_CATEGORIES, len(cells) / 5):
         readings.details.append(_category(table, name, cells))
         values = _frequent(cells, 0.03, min(_MAX_SHARES, distinct - 1))
         readings.shares += [Column(table, name, measure="equals", argument=value) for value in values]
