@@ -16,7 +16,7 @@ _DEFAULT = {
     "subgraph_type": "directional",
     "lr": 0.005,
 }
-_QUICK = _DEFAULT | {"channels": 64, "num_heads": 4, "num_neighbors": 32}
+_QUICK = _DEFAULT | {"channels": 64, "num_heads": 4, "num_neighbors": 32, "lr": 0.0015}
 _QUICK_SPACE = Grid([_QUICK | {"num_model_layers": depth} for depth in (2, 1, 4)])
 
 

@@ -1,6 +1,7 @@
 """Numerical building blocks, and the choice of precision and of memory handling for the machine at hand."""
 
 import ctypes
+import os
 import platform
 from typing import Any
 
@@ -24,6 +25,9 @@ def mixed_precision(device: str, *, on_cpu: bool = True) -> torch.autocast:
 
 def reuse_freed_memory() -> None:
     """By default glibc maps each large tensor afresh, and the page faults cost more than the arithmetic."""
+    # oneDNN keeps a kernel for each shape of matrix. Sampled shapes seldom recur, and the kernels pin freed memory.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)

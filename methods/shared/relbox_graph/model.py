@@ -71,7 +71,7 @@ class GraphModel(Model):
         return Schedule(**{field.name: named[field.name] for field in fields(Schedule) if field.name in named})
 
     def prepare_database(self, db: Database, folder: Path) -> None:
-        torch.set_num_threads(self.context.threads)
+        self._set_up()
         prepare(db, folder, self.context)
 
     def fit(
@@ -117,9 +117,12 @@ class GraphModel(Model):
         self.network.cpu()
         return predictions
 
-    def _open(self, db: Database, layout: Layout | None) -> Prepared:
+    def _set_up(self) -> None:
         torch.set_num_threads(self.context.threads)
         reuse_freed_memory()
+
+    def _open(self, db: Database, layout: Layout | None) -> Prepared:
+        self._set_up()
         return Prepared(db, self.context, layout)
 
     def _anchors(self, task: Task, table: Table) -> Anchors:
