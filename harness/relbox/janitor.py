@@ -64,7 +64,8 @@ def _remove_owned(owner: str) -> None:
             api = docker.from_env().api
             # The second pass catches a container whose creation was under way when the harness died.
             for pause in (1.0, 0.0):
-                for container in api.containers(all=True, filters=owned):
+                # Oldest first: a harness in a container would blame its method for a container that vanished.
+                for container in reversed(api.containers(all=True, filters=owned)):
                     with contextlib.suppress(docker.errors.APIError):
                         api.remove_container(container["Id"], force=True, v=True)
                 time.sleep(pause)

@@ -1,6 +1,7 @@
 """Finding exactly the data and the method that a record names. Anything else is refused, never substituted."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from relbox.settings import Settings
 def recorded_data(record: Record, results: Path, task: str | None, settings: Settings) -> Splits:
     """`task` says where a YAML task is now."""
     if task is None and record.task_file:
-        task = str(results.resolve() / Path(record.task_file).expanduser())
+        task = os.path.normpath(results.resolve() / Path(record.task_file).expanduser())
     if task is not None and task not in TASK_TYPES and not Path(task).is_file():
         raise RelboxError(f"The task {record.task} is not at {task}; give its YAML file with `--task`.")
     state, _, revision = record.data_state.partition("@")
