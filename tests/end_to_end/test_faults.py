@@ -10,15 +10,12 @@ import pytest
 from toy_sweeps import Workshop
 
 CAMPAIGN = Path(__file__).resolve().parents[2] / "benchmarks" / "faults.py"
-# The first import is the one that describes the method.
-KILLED_ONCE = """
+# The first import describes the method. The next two are those of the servers that are started ahead.
+KILLED_TOGETHER = """
 note("import")
-if (DESK / "notes").read_text().count("import") > 1:
-    try:
-        (DESK / "killed").mkdir()
-        os.kill(os.getpid(), 9)
-    except FileExistsError:
-        pass
+if (DESK / "notes").read_text().count("import") in (2, 3):
+    note("killed")
+    os.kill(os.getpid(), 9)
 """
 
 
@@ -65,9 +62,9 @@ def test_a_full_disk_is_the_machines_fault_whatever_the_library_calls_it(tmp_pat
     assert len(shop.notes("prepare")) == 3
 
 
-def test_a_method_killed_once_during_its_import_gets_another_server(tmp_path):
+def test_one_blow_to_all_started_servers_is_not_the_methods_fault(tmp_path):
     shop = Workshop(tmp_path)
     with (shop.method / "model.py").open("a") as code:
-        code.write(KILLED_ONCE)
+        code.write(KILLED_TOGETHER)
     assert shop.states("--trials", 0) == ["done"]
-    assert (shop.desk / "killed").exists()
+    assert len(shop.notes("killed")) == 2

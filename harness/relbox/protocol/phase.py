@@ -71,6 +71,7 @@ class Phase:
             return self._session or self._start()
         except UnclearError:
             self._drop_server()
+            self._work.servers.discard_started()  # What killed this one, such as an engine's restart, killed those too.
             return self._start()
 
     def run(self, fits: Sequence[Fit]) -> Iterator[tuple[int, Outcome]]:
