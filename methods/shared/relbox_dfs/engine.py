@@ -81,7 +81,18 @@ class Engine:
             cost[1:] *= cutoffs.rows[1:] != cutoffs.rows[:-1]
         bounds = np.flatnonzero(np.diff(np.cumsum(cost + 1) // CHUNK_ROWS, prepend=-1))
         parts = [slice(*ends) for ends in itertools.pairwise([*bounds, len(cutoffs)])]
-        nested = _Nested(self, inputs, cutoffs.clock, len(parts) > 1) if is_nested else None
+        # Chunks share parents, as all buyers share the products. Their values at every tick are computed once, for as
+        # many inputs at a time as fit.
+        fitting = 0
+        if is_nested and inputs[0].hops and len(parts) > 1:
+            cells = self.store.sizes[Feature(inputs[0].value).table] * len(cutoffs.clock)
+            fitting = BATCH_VALUES // 2 // max(1, cells)
+        if 0 < fitting < len(inputs):
+            for start in range(0, len(inputs), fitting):
+                some = [each for feature in inputs[start : start + fitting] for each in by_input[feature]]
+                results |= self._aggregate(some, cutoffs, outermost)
+            return results
+        nested = _Nested(self, inputs, cutoffs.clock, as_grid=fitting > 0) if is_nested else None
 
         def work(part: slice) -> None:
             chunk = cutoffs[part]
@@ -115,15 +126,14 @@ class _Nested:
     then on it is accumulated like a column.
     """
 
-    def __init__(self, engine: Engine, inputs: list[Feature], clock: np.ndarray, in_chunks: bool) -> None:
+    def __init__(self, engine: Engine, inputs: list[Feature], clock: np.ndarray, as_grid: bool) -> None:
         self.engine, self.clock = engine, clock
         self.features = [dataclasses.replace(feature, hops=()) for feature in inputs]
         self.copied = bool(inputs[0].hops)
         self.settled = paths.settled(engine.store, self.features[0])
         self.grid: dict[Feature, np.ndarray] = {}
-        # Chunks share parents, as all buyers share the products. Where it fits, each value is computed only once.
-        size = len(self.settled)
-        if self.copied and in_chunks and size * len(clock) * len(inputs) <= BATCH_VALUES // 2:
+        if as_grid:
+            size = len(self.settled)
             rows = np.repeat(np.arange(size), len(clock))
             self.grid = dict(engine.evaluate(self.features, rows, np.tile(clock, size)))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from relbox_dfs.cutoffs import spans
 from relbox_dfs.features import Column, Feature, Hops, Latest, Link
-from relbox_dfs.store import ALWAYS, NEVER, Store
+from relbox_dfs.store import ALWAYS, NEVER, Store, kept
 
 
 def take(values: np.ndarray, rows: np.ndarray, fill: float) -> np.ndarray:
@@ -48,6 +48,7 @@ class Walk:
         return self._counts[hops, link]
 
 
+@kept
 def rows_below(store: Store, route: tuple[Link, ...]) -> np.ndarray:
     """For each row at the top of the route, how many rows `descend` passes."""
     order, starts = store.children(route[0])
@@ -76,6 +77,7 @@ def ascend(store: Store, hops: Hops, rows: np.ndarray, times: np.ndarray) -> tup
     return rows, times
 
 
+@kept
 def settled(store: Store, feature: Feature) -> np.ndarray:
     """For each row of the feature's table, the latest time of any row that its value depends on."""
     value = feature.value

@@ -35,13 +35,15 @@ def nanoseconds(times: pa.ChunkedArray) -> np.ndarray:
     return times.cast(pa.int64()).fill_null(NEVER).to_numpy()
 
 
-def _kept(read: _Reader) -> _Reader:
+def kept(read: _Reader) -> _Reader:
+    """Keeps the result of `read(store, subject)` in the store."""
+
     @functools.wraps(read)
     def keeping(store: "Store", subject: Any) -> Any:
         with store.lock:
-            if (read.__name__, subject) not in store.kept:
-                store.kept[read.__name__, subject] = read(store, subject)
-            return store.kept[read.__name__, subject]
+            if (read.__name__, subject) not in store.memory:
+                store.memory[read.__name__, subject] = read(store, subject)
+            return store.memory[read.__name__, subject]
 
     return cast(_Reader, keeping)
 
@@ -63,7 +65,7 @@ class Store:
             for column, parent in table.fkey_col_to_pkey_table.items()
             if column in table.schema.names
         ]
-        self.kept: dict[tuple[str, Any], Any] = {}
+        self.memory: dict[tuple[str, Any], Any] = {}
         self.lock = threading.RLock()
 
     def attributes(self, table: str) -> dict[str, pa.DataType]:
@@ -83,7 +85,7 @@ class Store:
     def _read(self, table: str, column: str, expression: pl.Expr) -> np.ndarray:
         return self.cells(table, column).select(expression).collect(engine="streaming").to_series().to_numpy()
 
-    @_kept
+    @kept
     def values(self, column: Column) -> np.ndarray:
         """Float32, or float64 for a time, with NaN for what is missing or infinite."""
         cell = _CELL
@@ -96,24 +98,24 @@ class Store:
         values = self._read(column.table, column.name, cell.cast(pl.Float32))
         return np.where(np.isinf(values), np.float32(np.nan), values)
 
-    @_kept
+    @kept
     def times(self, table: str) -> np.ndarray:
         source = self.tables[table]
         if source.time_col is None:
             return np.broadcast_to(np.int64(ALWAYS), self.sizes[table])
         return self._read(table, source.time_col, _CELL.cast(pl.Int64).fill_null(NEVER))
 
-    @_kept
+    @kept
     def start(self, table: str) -> int:
         """The time of the table's first row."""
         return int(self.times(table).min(initial=NEVER))
 
-    @_kept
+    @kept
     def keys(self, link: Link) -> np.ndarray:
         """Each child's parent, or -1."""
         return self._read(link.child, link.column, _CELL.cast(pl.Int32).fill_null(-1))
 
-    @_kept
+    @kept
     def children(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
         """The child rows by parent, then time, then position; and where each parent's begin, and the last one's end."""
         times, keys = self.times(link.child), self.keys(link)
@@ -128,8 +130,8 @@ class Store:
         return (packed if in_order else by_time[packed]).astype(np.int32), starts
 
     def release(self) -> None:
-        """Forget the columns' values. Keys, times and indexes stay."""
-        self.kept = {key: value for key, value in self.kept.items() if key[0] != "values"}
+        """Forget all but keys, times and indexes."""
+        self.memory = {key: value for key, value in self.memory.items() if key[0] in ("times", "keys", "children")}
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind | None:

@@ -168,7 +168,7 @@ def test_columns_are_typed_by_what_they_hold():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_empty_tables_give_zero_counts_and_missing_statistics(shape):
     db, labels = generate(shape, 1)
-    features = synthesise(Store(db, TASK, labels), "entity", 4)
     for name in {"a", "b", "c"} & db.table_dict.keys():
         db.table_dict[name].source = db.table_dict[name].source.slice(0, 0)
+    features = synthesise(Store(db, TASK, labels), "entity", 4)
     assert_equal_to_loops(db, labels, features, own_times(0))

@@ -97,7 +97,7 @@ def test_features_and_values_equal_featuretools(seed, shape, monkeypatch):
 
     cutoffs = pd.DataFrame({"instance_id": np.arange(len(labels)), "time": labels.df["at"]})
     expected = ft.calculate_feature_matrix(list(theirs.values()), entities, cutoffs, include_cutoff_time=False)
-    for chunk_rows, batch_values in [(engine.CHUNK_ROWS, engine.BATCH_VALUES), (16, 2**20), (16, 1)]:
+    for chunk_rows, batch_values in [(engine.CHUNK_ROWS, engine.BATCH_VALUES), (16, 2**20), (16, 120), (16, 1)]:
         monkeypatch.setattr(engine, "CHUNK_ROWS", chunk_rows)
         monkeypatch.setattr(engine, "BATCH_VALUES", batch_values)
         values: dict[Feature, np.ndarray] = compute(db, labels, list(ours.values()), threads=2)
