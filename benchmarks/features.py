@@ -24,6 +24,7 @@ from relbox.data.tasks import load_task
 from relbox.settings import Settings
 
 _WORKER = Path(__file__).with_name("features_worker.py")
+_COSTS = ("seconds", "cpu_seconds", "gigabytes")
 _TASK_FIELDS = ("entity_table", "entity_col", "time_col", "target_col")
 
 
@@ -117,14 +118,14 @@ def main() -> None:
             case_path.write_text(json.dumps(case))
             compared = matrices if title.startswith("rel-f1") else []
             ours = measure(python, "relbox", case_path, depth, compared[:1])
-            rows.append([title, depth, ours["columns"], ours["seconds"], ours["memory_bytes"] / 1e9])
+            rows.append([title, depth, ours["columns"], *(ours[cost] for cost in _COSTS)])
             if args.peer and (with_peer or (args.all and depth == 3)):
                 peer = measure(args.peer, "relarena", case_path, depth, compared[1:])
-                rows[-1] += [peer["seconds"], peer["memory_bytes"] / 1e9, peer["seconds"] / ours["seconds"]]
+                rows[-1] += [*(peer[cost] for cost in _COSTS), peer["seconds"] / ours["seconds"]]
                 if compared:
                     mismatches += (found := differences(*compared))
                     rows[-1].append(len(found))
-    headers = ["case", "depth", "columns", "seconds", "GB", "RelArena s", "RelArena GB", "speed-up", "unequal columns"]
+    headers = ["case", "depth", "columns", "s", "CPU s", "GB", "RelArena s", "CPU s", "GB", "speed-up", "unequal"]
     print(tabulate(rows, headers[: max(map(len, rows))], floatfmt=".2f"))
     if mismatches:
         raise SystemExit("\n".join(mismatches))

@@ -3,7 +3,6 @@
 import datetime
 import json
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -60,10 +59,11 @@ def relarena(case: dict[str, Any], depth: int) -> Callable[[], Any]:
 if __name__ == "__main__":
     side, case_path, depth, *out = sys.argv[1:]
     run = {"relbox": relbox, "relarena": relarena}[side](json.loads(Path(case_path).read_text()), int(depth))
-    started = time.perf_counter()
+    wall, cpu = time.perf_counter(), time.process_time()
     matrix = run()
-    seconds = time.perf_counter() - started
-    memory_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    cost = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+    # `getrusage` would count the peak of the process that started this one.
+    cost["gigabytes"] = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     if out:
         pq.write_table(pa.table(matrix), out[0])
-    print(json.dumps({"seconds": seconds, "memory_bytes": memory_bytes, "columns": matrix.shape[1]}))
+    print(json.dumps({"columns": matrix.shape[1], **cost}))
