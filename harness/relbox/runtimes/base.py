@@ -54,7 +54,8 @@ class Launch:
     def environment(self) -> dict[str, str]:
         """A library that counts the machine's cores would start more threads than the cap allows."""
         names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
-        return dict.fromkeys(names, str(self.cpus)) | {"PYTHONHASHSEED": "0"}
+        # By default OpenMP's idle threads spin for milliseconds, which slows a fit many times over on a busy machine.
+        return dict.fromkeys(names, str(self.cpus)) | {"PYTHONHASHSEED": "0", "GOMP_SPINCOUNT": "5000"}
 
 
 class Process(abc.ABC):
