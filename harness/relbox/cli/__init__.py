@@ -33,12 +33,12 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    arguments = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="relbox", description="Benchmark relational learning methods.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        if arguments[:1] == [name]:
+        if name in arguments[:1]:
             module = importlib.import_module(f"relbox.cli.{name}")
             module.add_arguments(command)
     args = parser.parse_args(arguments)
