@@ -16,6 +16,8 @@ import pyarrow.parquet as pq
 
 
 def relbox(case: dict[str, Any], depth: int) -> Callable[[], Any]:
+    import pandas  # noqa: F401  Arrow imports it on first use.
+
     from relbox_dfs import FeatureModel
     from relbox_sdk import Context, Database, Split, Table, Task, TaskType
 
