@@ -62,7 +62,11 @@ class Engine:
     def close(self) -> None:
         self.process.terminate()
         self.process.wait()
-        # A killed engine leaves these mounted, and its successors do not know of them.
+        # A killed engine may leave shims and mounts of which its successors do not know.
+        for process in psutil.process_iter():
+            if f"-address {self.folder}/exec/" in command_of(process):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
         for mount in reversed(psutil.disk_partitions(all=True)):
             if Path(mount.mountpoint).is_relative_to(self.folder):
                 subprocess.run(["umount", "--lazy", mount.mountpoint], check=True)
