@@ -1,9 +1,5 @@
 # Sourced as root by .ci/run, with $CI_DIR set: starts a private one-node Slurm, and exports SLURM_CONF.
-if ! command -v slurmctld slurmd sbatch munged | wc -l | grep -qx 4; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        slurmctld slurmd slurm-client munge >/dev/null
-fi
+install_missing slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client munged:munge
 slurm_dir="$CI_DIR/slurm"
 mkdir -p "$slurm_dir/state" "$slurm_dir/spool"
 export SLURM_CONF="$slurm_dir/slurm.conf"

@@ -18,7 +18,8 @@ from relbox.errors import RelboxError
 from relbox.options import Options
 from relbox.progress import Progress, say
 from relbox.protocol.method import ReadyMethod, ready_method
-from relbox.protocol.run import UNFINISHED, Run, execute
+from relbox.protocol.recording import execute
+from relbox.protocol.run import UNFINISHED, Run
 from relbox.protocol.servers import Servers
 from relbox.protocol.solve import check_scorable
 from relbox.protocol.work import Work

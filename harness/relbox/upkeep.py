@@ -33,6 +33,7 @@ KINDS = {
     "sif": "Apptainer's images",
     "unpacked": "the same, for machines without FUSE",
     "sweeps": "Slurm's logs",
+    "held-out": "the runs that forecasts rest on",
     LEFTOVERS: "scratch and half-written folders",
     IMAGES: "images in the Docker engine",
 }

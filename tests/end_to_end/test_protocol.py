@@ -110,7 +110,13 @@ def test_a_finished_run_is_skipped_unless_its_code_data_or_record_changed(bench,
 def test_a_record_holds_json_and_parquet_without_labels_or_local_paths(bench, tmp_path):
     (record,) = bench(WITNESS.replace("self.carry = {", "print(__file__, os.getcwd()); self.carry = {") % "UNION")
     folder = shutil.move(tmp_path / "results" / record.run_id, tmp_path / "moved")
-    assert sorted(path.name for path in folder.iterdir()) == ["log.json", "run.json", "test.parquet", "val.parquet"]
+    assert sorted(path.name for path in folder.iterdir()) == [
+        "checksum.json",
+        "log.json",
+        "run.json",
+        "test.parquet",
+        "val.parquet",
+    ]
     assert pq.read_schema(folder / "test.parquet").names == ["time", "entity", "prediction", "default_prediction"]
     text = (folder / "run.json").read_text() + (folder / "log.json").read_text()
     assert "<cache>/code/" in text and str(tmp_path.home()) not in text and str(tmp_path) not in text

@@ -142,7 +142,7 @@ def find_folder(text: str) -> MethodFolder | None:
     nearest = difflib.get_close_matches(text, built_in, n=1)
     raise RelboxError(
         f"Unknown method `{text}`.{f' Did you mean `{nearest[0]}`?' if nearest else ''} Give a built-in name "
-        "(see `relbox list`), a method folder, or an image with its tag or digest."
+        "(see `relbox list`), a method folder, an image with its tag or digest, or sif:FILE."
     )
 
 

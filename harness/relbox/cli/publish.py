@@ -7,7 +7,8 @@ import sys
 
 import docker
 
-from relbox.authoring.verify import report_findings, verify
+from relbox.authoring.findings import report_findings
+from relbox.authoring.verify import verify
 from relbox.catalog import images
 from relbox.catalog.manifest import find_folder
 from relbox.cli import arguments

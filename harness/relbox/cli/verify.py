@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from relbox.authoring.verify import report_findings, verify
+from relbox.authoring.findings import report_findings
+from relbox.authoring.verify import verify
 from relbox.catalog.manifest import find_folder
 from relbox.cli import arguments
 from relbox.runtimes.choice import open_runtime

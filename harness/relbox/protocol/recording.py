@@ -1,0 +1,141 @@
+"""Doing a run, and turning what it produced into its record and folder."""
+
+import datetime
+import os
+from pathlib import Path
+
+import relbox
+from relbox import files
+from relbox.errors import InfrastructureError, MethodError
+from relbox.hardware import hardware
+from relbox.protocol import scoring
+from relbox.protocol.run import CHECKSUM_FILE, Run, checksum
+from relbox.protocol.solve import Solution, budget, solve
+from relbox.protocol.work import Work
+from relbox.results.predictions import predictions_fingerprint, write_predictions
+from relbox.results.record import FORMAT_VERSION, RECORD_FILE, FinalFit, Record, Rows, Seconds
+from relbox_sdk.arrays import to_numpy
+from relbox_sdk.wire import PROTOCOL_VERSION
+
+
+def execute(run: Run, work: Work) -> Record:
+    """Do the run and store its record, also when it fails. The caller holds the run's lock."""
+    solution = Solution()
+    error: Exception | None = None
+    try:
+        try:
+            solve(work, run.splits, run.journal, solution)
+        except MethodError:
+            work.servers.runtime.check_program(run.method.program)
+            raise
+    except (MethodError, InfrastructureError, OSError) as raised:
+        error = raised
+    record = _record(run, work, solution, error)
+    try:
+        _store(run, work, solution, record)
+    except OSError as raised:
+        return record if error else _record(run, work, solution, raised)
+    if error is None:
+        files.remove(run.journal.folder)
+    elif isinstance(error, MethodError):
+        # Repeating the command tries these again, and keeps the trials that succeeded.
+        for trial in record.trials:
+            if trial.error:
+                run.journal.drop(trial.index)
+    return record
+
+
+def _record(run: Run, work: Work, solution: Solution, error: Exception | None) -> Record:
+    method, splits, task = run.method, run.splits, run.splits.outer.task
+    metric, labels = scoring.metric_of(task), to_numpy(splits.test[task.target_col])
+    trials = [solution.trials[index] for index in sorted(solution.trials)]
+    finals = {
+        index: FinalFit(
+            trial=index,
+            test_metrics=scoring.score(task, labels, outcome.predictions),
+            fit_seconds=outcome.fit_seconds,
+            predict_seconds=outcome.predict_seconds,
+            peak_memory_bytes=outcome.peak_memory_bytes,
+            notes=outcome.notes,
+            predictions_fingerprint=predictions_fingerprint(outcome.predictions),
+        )
+        for index, outcome in solution.finals.items()
+        if error is None
+    }
+    seconds = [
+        sum(work.prepare_seconds.values()),
+        sum(trial.fit_seconds + trial.predict_seconds for trial in trials),
+        sum(final.fit_seconds for final in finals.values()),
+        sum(final.predict_seconds for final in finals.values()),
+    ]
+    default = finals.get(None if method.is_system else 0)
+    entities = to_numpy(splits.test[task.entity_col])
+    peaks = [each.peak_memory_bytes for each in trials] + [each.peak_memory_bytes for each in finals.values()]
+    own_fault = isinstance(error, MethodError)
+    return Record(
+        format_version=FORMAT_VERSION,
+        run_id=run.id,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        method=method.name,
+        kind="system" if method.is_system else "model",
+        code_digest=method.program.code_digest,
+        task=run.task,
+        task_type=task.task_type.value,
+        task_file=_task_path(run),
+        data_state=run.data_state,
+        data_fingerprint=files.value_digest(splits.fingerprints),
+        fingerprints=splits.fingerprints,
+        rows=Rows(train=splits.outer.labels["train"].rows, val=len(splits.val), test=len(splits.test)),
+        seed=run.seed,
+        profile=method.profile,
+        trial_budget=budget(method, run.options),
+        custom_budget=budget(method, run.options) != method.declared.trials,
+        status="failed" if error else "ok",
+        error=work.log.clean(f"{method.name} {error}" if own_fault else str(error)) if error else None,
+        fault=("method" if own_fault else "infrastructure") if error else None,
+        metric=metric,
+        val_score=None if solution.selected is None else solution.trials[solution.selected].val_metrics[metric],
+        test_score=finals[solution.selected].test_metrics[metric] if finals else None,
+        default_test_score=default.test_metrics[metric] if default else None,
+        test_interval=scoring.interval(task, entities, labels, solution.final.predictions) if finals else None,
+        trials=trials,
+        selected_trial=solution.selected,
+        final_fits=list(finals.values()),
+        seconds=Seconds(**dict(zip(Seconds.__struct_fields__, map(float, [*seconds, sum(seconds)]), strict=True))),
+        peak_memory_bytes=max([work.prepare_memory_bytes, *peaks]),
+        runtime=work.servers.runtime.name,
+        image=method.program.image,
+        harness_image=run.harness_image,
+        harness_version=relbox.__version__,
+        protocol_version=PROTOCOL_VERSION,
+        weights=dict(method.weight_digests),
+        hardware=hardware(method),
+    )
+
+
+def _task_path(run: Run) -> str | None:
+    """From the results folder, unless that path would spell out the user's home."""
+    if run.task_file is None:
+        return None
+    file, home = run.task_file.resolve(), Path.home()
+    if file.is_relative_to(home) and not run.results.resolve().is_relative_to(home):
+        return f"~/{file.relative_to(home)}"
+    return os.path.relpath(file, run.results.resolve())
+
+
+def _store(run: Run, work: Work, solution: Solution, record: Record) -> None:
+    task = run.splits.outer.task
+    for leftover in run.results.glob(f".{run.id}.*{files.PARTIAL_SUFFIX}"):
+        files.remove(leftover)
+    with files.atomic(run.folder) as folder:
+        folder.mkdir()
+        tests = {index: outcome.predictions for index, outcome in solution.finals.items()}
+        for part, rows, held in (("val", run.splits.val, solution.val_predictions), ("test", run.splits.test, tests)):
+            if held:
+                columns = {"prediction": held[solution.selected]} | (
+                    {"default_prediction": held[0]} if 0 in held else {}
+                )
+                write_predictions(folder / f"{part}.parquet", task, rows, columns)
+        files.write_json(folder / "log.json", work.log.clean(work.log.steps))
+        files.write_json(folder / RECORD_FILE, record)
+        files.write_json(folder / CHECKSUM_FILE, checksum(folder))
