@@ -84,10 +84,6 @@ def inner_split(data: TaskData, settings: Settings) -> SplitFiles:
     return make_splits(data, settings).inner
 
 
-def outer_split(data: TaskData, settings: Settings) -> SplitFiles:
-    return make_splits(data, settings).outer
-
-
 def censor_database(
     tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings
 ) -> dict[str, TableFile]:
