@@ -10,7 +10,7 @@ option = $(if $(2),--$(1) $(2))
 required = $(or $($(1)),$(error Give $(1), as in: make $@ $(2)))
 RESULTS_OPTION = $(call option,results,$(RESULTS))
 
-.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks proto boards
+.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks proto reference boards
 
 bench: $(VENV)/installed
 	@$(RELBOX) bench $(call required,METHOD,METHOD=lightgbm) --harness $(HARNESS) $(call option,suite,$(SUITE)) \
@@ -59,6 +59,9 @@ test-methods: $(VENV)/installed
 
 perf: $(VENV)/installed-dev
 	$(VENV)/bin/python benchmarks/core.py $(ARGS)
+
+reference: $(VENV)/installed
+	$(RELBOX) sweep results/reference.toml
 
 boards: $(VENV)/installed
 	$(RELBOX) report --results results/reference --out results/boards --summary

@@ -57,8 +57,6 @@ def test_a_stopped_harness_leaves_nothing_and_resumes(request, tmp_path, monkeyp
     monkeypatch.setenv("RELBOX_OWNER", mark)
     method, task = write_method(tmp_path / "toy", STUCK % mark), write_shop(tmp_path / "shop")
     command = ["bench", method, "--task", task, "--runtime", runtime_name, "--harness", harness, "--results", tmp_path]
-    # A background job of a shell, as CI may be, passes on an ignored Ctrl-C.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen([*RELBOX, *map(str, command), "--cpus", "1"], stderr=subprocess.PIPE, text=True) as process:
         try:
             started = wait_for(

@@ -85,7 +85,7 @@ def _record(run: Run, work: Work, solution: Solution, error: Exception | None) -
         data_state=run.data_state,
         data_fingerprint=files.value_digest(splits.fingerprints),
         fingerprints=splits.fingerprints,
-        rows=Rows(train=splits.outer.labels["train"].rows, val=len(splits.val), test=len(splits.test)),
+        rows=Rows(**{part: table.rows for part, table in splits.outer.labels.items()}),
         seed=run.seed,
         profile=method.profile,
         trial_budget=budget(method, run.options),

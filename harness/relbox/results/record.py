@@ -45,6 +45,8 @@ class Seconds(Struct, kw_only=True):
 
 
 class Rows(Struct, kw_only=True):
+    """Of the outer split. Trials leave out the rows of entities that are newer than the validation cut-off."""
+
     train: int
     val: int
     test: int

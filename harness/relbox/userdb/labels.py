@@ -160,8 +160,8 @@ def _vet(
             )
         if len(kept) < len(rows):
             findings.append(
-                f"{len(rows) - len(kept):,} of {len(rows):,} {_SPLIT_WORDS[split]} rows are left out: their entities "
-                f"are newer than the cut-off {show(cutoff)}."
+                f"{len(rows) - len(kept):,} of {len(rows):,} {_SPLIT_WORDS[split]} rows are left out"
+                f"{' while tuning' * (split == 'val')}: their entities are newer than the cut-off {show(cutoff)}."
             )
     findings += guards.guard_window(query, anchors)
     if query.rows_without_entity:

@@ -13,14 +13,12 @@ from relbox_sdk.arrays import to_numpy
 
 
 def summarize(data: TaskData) -> dict[str, Any]:
-    """A JSON value. Split sizes are those that a run reports: validation as of its cut-off, the others as of test's."""
-    entities = data.tables[data.task.entity_table]
+    """A JSON value. Split sizes are those that a run reports: the rows of entities that exist at the test cut-off."""
+    entities = count_rows(data.tables[data.task.entity_table], data.test_cutoff)
     anchors = []
     for split in SPLITS:
         rows = getattr(data, split).drop_null()
-        kept = to_numpy(rows[data.task.entity_col]) < count_rows(
-            entities, data.val_cutoff if split == "val" else data.test_cutoff
-        )
+        kept = to_numpy(rows[data.task.entity_col]) < entities
         times, group, counts = np.unique(
             to_numpy(rows[data.task.time_col].cast("timestamp[us]"))[kept], return_inverse=True, return_counts=True
         )

@@ -28,11 +28,9 @@ def test_check_reports_the_sizes_that_a_run_gets(shop, relbox):
     splits = make_splits(shop.load(), shop.settings)
     status, output, _ = relbox("check", shop.path, "--json")
     summary = json.loads(output)
-    assert summary["rows"] == {
-        "train": splits.outer.labels["train"].rows,
-        "val": len(splits.val),
-        "test": len(splits.test),
-    }
+    assert summary["rows"] == {part: table.rows for part, table in splits.outer.labels.items()}
+    left_out = f"{len(shop.load().val) - len(splits.val)} of {len(shop.load().val)} validation rows are left out while"
+    assert any(finding.startswith(left_out) for finding in summary["findings"])
     assert summary["target_mean"]["test"] == pytest.approx(splits.test["y"].to_numpy().mean())
     assert summary["links"] == [{"table": "orders", "column": "cid", "parent": "customers", "null_keys": 5}]
     status, output, _ = relbox("check", shop.path)

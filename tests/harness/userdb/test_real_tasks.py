@@ -31,11 +31,8 @@ def test_honest_tasks_pass_with_relarenas_labels(shared, settings, database):
     for task, expected in json.loads((folder / "expected.json").read_text())["tasks"].items():
         data = userdb.load_task(folder / f"{task}.yaml", settings)
         summary = summarize(data)
-        # RelArena counts the validation rows as of the test cut-off.
-        sizes = summary["rows"] | {"val": len(data.val)}
-        means = summary["target_mean"] | {"val": data.val[data.task.target_col].to_numpy().mean()}
-        assert sizes == expected["rows"]
-        assert means == pytest.approx(expected["target_mean"], abs=1e-6)
+        assert summary["rows"] == expected["rows"]
+        assert summary["target_mean"] == pytest.approx(expected["target_mean"], abs=1e-6)
         assert not [finding for finding in data.findings if "suspect" in finding or "withheld" in finding]
 
 
