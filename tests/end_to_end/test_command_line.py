@@ -92,6 +92,7 @@ def test_an_installed_wheel_scores_the_demo_without_an_engine(tmp_path):
         sys.executable,
         *tmp_path.glob("*.whl"),
     )
+    assert all((tmp_path / "site" / package / "__init__.py").exists() for package in ("relbox", "relbox_sdk"))
     environ = {**os.environ, "PYTHONPATH": str(tmp_path / "site"), "DOCKER_HOST": f"unix://{tmp_path}/none"}
     result = relbox("bench", "lightgbm", "--trials", 0, "--json", cwd=tmp_path, env=environ)
     assert "No Docker engine answers. Running locally" in result.stderr
