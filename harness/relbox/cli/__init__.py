@@ -44,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     try:
         return module.run(args, Settings.from_environment())
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return 1
     except (RelboxError, OSError) as error:
         say(f"relbox: {error}")
         return 1
