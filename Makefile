@@ -34,7 +34,7 @@ reproduce: $(VENV)/installed
 
 install: $(VENV)/installed
 
-test: lint test-harness test-methods
+test: lint test-methods test-harness
 
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .

@@ -31,10 +31,10 @@ class Idle(Model):
     search_space = Grid([{"n": n} for n in range(201)])
 
     def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
-        self.value = train_table.df[task.target_col].mean()
+        self.value = %s
 
     def predict(self, task, db, table):
-        return np.full(len(table.df), self.value)
+        return np.full(len(table), self.value)
 """
 
 
@@ -55,6 +55,20 @@ def timed(commands: dict[str, Sequence[str]], repeats: int, environ: dict[str, s
 def bench_commands(method: str, trials: int, runtimes: Sequence[str], tasks: str) -> dict[str, Sequence[str]]:
     options = [tasks, "--trials", str(trials), "--results", "{out}"]
     return {runtime: [*RELBOX, "bench", method, *options, "--runtime", runtime] for runtime in runtimes}
+
+
+def print_overheads(runtimes: Sequence[str], repeats: int, environ: dict[str, str]) -> None:
+    """The time of 200 more trials, over 200."""
+    for work, value in (("does nothing", "0.5"), ("reads its labels in pandas", "train_table.df.iloc[:, 2].mean()")):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "method.toml").write_text('name = "idle"\nentry = "idle:Idle"\n')
+            Path(folder, "idle.py").write_text(IDLE % value)
+            _, few, many = (
+                timed(bench_commands(folder, trials, runtimes, "--task=rel-f1/driver-dnf"), count, environ)
+                for trials, count in ((1, 1), (1, repeats), (201, repeats))
+            )
+        for runtime in runtimes:
+            print(f"a trial that {work}, {runtime}: {(many[runtime] - few[runtime]) * 5:.1f} ms")
 
 
 def main() -> None:
@@ -87,15 +101,7 @@ def main() -> None:
         ]
     print(tabulate(rows, ["rel-f1, three tasks", "through", "seconds", "speed-up"], floatfmt=".2f"))
 
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "method.toml").write_text('name = "idle"\nentry = "idle:Idle"\n')
-        Path(folder, "idle.py").write_text(IDLE)
-        _, few, many = (
-            timed(bench_commands(folder, trials, runtimes, "--task=rel-f1/driver-dnf"), repeats, environ)
-            for trials, repeats in ((1, 1), (1, args.repeats), (201, args.repeats))
-        )
-    for runtime in runtimes:
-        print(f"a trial that reads its labels and does nothing, {runtime}: {(many[runtime] - few[runtime]) * 5:.1f} ms")
+    print_overheads(runtimes, args.repeats, environ)
     print(f"relbox list: {timed({'list': [*RELBOX, 'list']}, 9, environ)['list']:.3f} s")
 
 
