@@ -1,8 +1,8 @@
 # Sourced by .ci/run: a private Docker engine that leaves the machine's network alone, and a base image for it.
 install_missing dockerd:docker.io mmdebstrap:mmdebstrap docker-registry:docker-registry
-# In memory, because writing and then deleting the images with torch takes minutes on disk.
+# In memory, because writing and then deleting the images with torch takes minutes on disk. They reach 13 GiB.
 mkdir "$CI_DIR/docker"
-mount -t tmpfs -o size=14g tmpfs "$CI_DIR/docker"
+mount -t tmpfs -o size=18g tmpfs "$CI_DIR/docker"
 export DOCKER_HOST="unix://$CI_DIR/docker.sock"
 dockerd --data-root "$CI_DIR/docker" --exec-root "$CI_DIR/docker-run" --pidfile "$CI_DIR/docker.pid" -H "$DOCKER_HOST" \
     --iptables=false --ip-forward=false --ip-masq=false --bridge=none >"$CI_DIR/docker.log" 2>&1 &
