@@ -19,8 +19,7 @@ from tabulate import tabulate
 
 from relbox.catalog.environments import environment
 from relbox.catalog.manifest import METHODS, require_folder
-from relbox.data.splits import inner_split
-from relbox.data.tasks import load_task
+from relbox.data.tasks import censored_task
 from relbox.settings import Settings
 
 _WORKER = Path(__file__).with_name("features_worker.py")
@@ -30,7 +29,7 @@ _TASK_FIELDS = ("entity_table", "entity_col", "time_col", "target_col")
 
 def real_case(task: str, settings: Settings) -> dict:
     """The inner split's database and train rows."""
-    split = inner_split(load_task(task, settings), settings)
+    split = censored_task(task, settings).splits.inner
     return {
         "tables": {
             name: (

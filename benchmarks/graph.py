@@ -19,9 +19,8 @@ from tabulate import tabulate
 
 from relbox.catalog.environments import environment
 from relbox.catalog.manifest import METHODS, require_folder
-from relbox.data.censor import TableFile
-from relbox.data.splits import inner_split
-from relbox.data.tasks import load_task
+from relbox.data.table_file import TableFile
+from relbox.data.tasks import censored_task
 from relbox.settings import Settings
 from relbox_sdk import Database, Split, Table
 
@@ -48,7 +47,7 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     args = parser.parse_args()
     settings = replace(Settings.from_environment(), relbench_cache=(args.shared / "data" / "relbench").resolve())
-    files = inner_split(load_task("rel-f1/driver-dnf", settings), settings)
+    files = censored_task("rel-f1/driver-dnf", settings).splits.inner
     db = Database(table_dict={name: table(file) for name, file in files.tables.items()}, cutoff=files.cutoff)
     split = Split(db=db, train=table(files.labels["train"]), val=table(files.labels["val"]))
     minilm = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.safetensors"])

@@ -3,7 +3,7 @@
 import contextlib
 import fcntl
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,15 +28,26 @@ def entry_path(cache: Path, kind: str, key: object) -> Path:
 
 def cached(entry: Path, kind: type[T], build: Callable[[Path], T]) -> T:
     """What `build` returned when it filled the folder that is now `entry`."""
-    with files.locked(entry):
-        value = lookup(entry, kind)
-        if value is None:
-            with files.atomic(entry) as folder:
+    return cached_together([entry], kind, lambda folders: [build(folders[entry])])[0]
+
+
+def cached_together(
+    entries: Sequence[Path], kind: type[T], build: Callable[[Mapping[Path, Path]], Sequence[T]]
+) -> list[T]:
+    """For entries that are cheaper to build at once. `build` gets a folder for each missing one, in order."""
+    with contextlib.ExitStack() as stack:
+        for entry in sorted(set(entries)):  # One order for everyone, so that no two wait for each other.
+            stack.enter_context(files.locked(entry))
+        values = {entry: value for entry in entries if (value := lookup(entry, kind)) is not None}
+        if missing := [entry for entry in dict.fromkeys(entries) if entry not in values]:
+            folders = {entry: stack.enter_context(files.atomic(entry)) for entry in missing}
+            for folder in folders.values():
                 folder.mkdir()
-                value = build(folder)
-                plain = msgspec.json.decode(msgspec.json.encode(value))
+            values |= zip(missing, build(folders), strict=True)
+            for entry, folder in folders.items():
+                plain = msgspec.json.decode(msgspec.json.encode(values[entry]))
                 files.write_json(folder / INDEX_FILE, _Index(plain, _stamps(folder), files.value_digest(plain)))
-    return value
+    return [values[entry] for entry in entries]
 
 
 def lookup(entry: Path, kind: type[T]) -> T | None:

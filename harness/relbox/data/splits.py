@@ -3,8 +3,7 @@
 import contextlib
 import datetime
 import functools
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +13,17 @@ import numpy as np
 import pyarrow as pa
 
 from relbox import cache, files
-from relbox.data.censor import TIME, TableFile, censor_table, count_rows, plain, write_table
+from relbox.data.censor import Cut, censor_table, count_rows, plain
 from relbox.data.fingerprint import table_fingerprint
 from relbox.data.source import SourceTable, TaskData
+from relbox.data.table_file import TIME, TableFile, TableWriter
 from relbox.errors import RelboxError
 from relbox.settings import Settings
 from relbox_sdk import Task
 from relbox_sdk.arrays import from_numpy, to_numpy
 
 # Part of every cache key. Raise it when censoring writes something else than before.
-_CENSOR_VERSION = 2
+_CENSOR_VERSION = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,30 +65,27 @@ class Splits:
 
 
 def make_splits(data: TaskData, settings: Settings) -> Splits:
-    stop = threading.Event()
-    with ThreadPoolExecutor(1) as background:
-        try:
-            outer_tables = background.submit(_censor_database, data.tables, data.test_cutoff, settings, stop)
-            inner_tables = censor_database(data.tables, data.val_cutoff, settings)
-            train_key = table_fingerprint(_typed(data.train, data.task))
-            inner, val = _split(data, data.val_cutoff, inner_tables, train_key, ("val",), settings)
-            outer, test = _split(data, data.test_cutoff, outer_tables.result(), train_key, ("val", "test"), settings)
-        except pa.ArrowException as error:
-            raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
-        finally:
-            stop.set()
-    return Splits(inner=inner, outer=outer, val=val, test=test)
+    cutoffs = (data.val_cutoff, data.test_cutoff)
+    censored = _censorship(data.tables, cutoffs, settings)
 
+    def labels(counts: Sequence[int]) -> list[tuple[dict[str, TableFile], pa.Table]]:
+        train_key = table_fingerprint(_typed(data.train, data.task))
+        each = zip(cutoffs, counts, (("val",), ("val", "test")), strict=True)
+        return [_labels(data, cutoff, count, train_key, parts, settings) for cutoff, count, parts in each]
 
-def inner_split(data: TaskData, settings: Settings) -> SplitFiles:
-    return make_splits(data, settings).inner
-
-
-def censor_database(
-    tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings
-) -> dict[str, TableFile]:
-    """The database as of `cutoff`, shared by every task with that cut-off."""
-    return _censor_database(tables, cutoff, settings, threading.Event())
+    try:
+        with ThreadPoolExecutor(1) as background:
+            labelling = background.submit(labels, [table.rows for table in censored(data.task.entity_table)])
+            tables = [{name: censored(name)[position] for name in data.tables} for position in (0, 1)]
+        (inner_labels, val), (outer_labels, test) = labelling.result()
+    except pa.ArrowException as error:
+        raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
+    return Splits(
+        inner=SplitFiles(task=data.task, cutoff=data.val_cutoff, tables=tables[0], labels=inner_labels),
+        outer=SplitFiles(task=data.task, cutoff=data.test_cutoff, tables=tables[1], labels=outer_labels),
+        val=val,
+        test=test,
+    )
 
 
 def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
@@ -96,31 +93,39 @@ def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
     return _label_file(lambda: rows, table_fingerprint(rows), task, settings)
 
 
-def _censor_database(
-    tables: Mapping[str, SourceTable], cutoff: datetime.datetime, settings: Settings, stop: threading.Event
-) -> dict[str, TableFile]:
-    states = {
-        name: [table, list(table.fkeys), files.file_stamp(table.path), cutoff if table.time_col else None]
-        for name, table in tables.items()
-    }
+def _censorship(
+    tables: Mapping[str, SourceTable], cutoffs: Sequence[datetime.datetime], settings: Settings
+) -> Callable[[str], list[TableFile]]:
+    """From a table's name to its file at each cut-off, which every task with that cut-off shares."""
+    states = {name: [table, list(table.fkeys), files.file_stamp(table.path)] for name, table in tables.items()}
 
     @functools.cache
-    def rows_of(name: str) -> int:
+    def rows_of(name: str, cutoff: datetime.datetime) -> int:
         with _reading(tables[name]):
             return count_rows(tables[name], cutoff)
 
-    def censored(name: str, table: SourceTable) -> TableFile:
-        def build(folder: Path) -> TableFile:
-            parent_rows = {parent: rows_of(parent) for parent in table.fkeys.values()}
+    @functools.cache
+    def censored(name: str) -> list[TableFile]:
+        table = tables[name]
+
+        def entry_at(cutoff: datetime.datetime) -> Path:
+            # A table that has no time, nor a parent with one, is the same at every cut-off.
+            key = [[states[each], tables[each].time_col and cutoff] for each in (name, *table.fkeys.values())]
+            return cache.entry_path(settings.cache, "censored", [_CENSOR_VERSION, key])
+
+        def build(folders: Mapping[Path, Path]) -> list[TableFile]:
+            cuts = []
+            for entry, folder in folders.items():
+                cutoff = cutoffs[entries.index(entry)]
+                parent_rows = {parent: rows_of(parent, cutoff) for parent in table.fkeys.values()}
+                cuts.append(Cut(cutoff, parent_rows, folder / "rows.parquet"))
             with _reading(table):
-                return censor_table(table, cutoff, parent_rows, folder / "rows.parquet", stop)
+                return censor_table(table, cuts)
 
-        # A table that has no time, nor a parent with one, is the same at every cut-off.
-        key = [_CENSOR_VERSION, [states[each] for each in (name, *table.fkeys.values())]]
-        entry = cache.entry_path(settings.cache, "censored", key)
-        return _located(cache.cached(entry, TableFile, build), entry)
+        entries = [entry_at(cutoff) for cutoff in cutoffs]
+        return list(map(_located, cache.cached_together(entries, TableFile, build), entries))
 
-    return {name: censored(name, table) for name, table in tables.items()}
+    return censored
 
 
 @contextlib.contextmanager
@@ -136,22 +141,24 @@ def _label_file(make_rows: Callable[[], pa.Table], key: object, task: Task, sett
     entry = cache.entry_path(settings.cache, "labels", [_CENSOR_VERSION, key, task])
 
     def build(folder: Path) -> TableFile:
-        rows, keys = make_rows(), {task.entity_col: task.entity_table}
-        return write_table([rows], rows.schema, folder / "rows.parquet", time_col=task.time_col, fkeys=keys)
+        rows = make_rows()
+        with contextlib.closing(TableWriter(rows.schema, folder / "rows.parquet")) as writer:
+            writer.add(rows)
+            return writer.finish(time_col=task.time_col, fkeys={task.entity_col: task.entity_table})
 
     return _located(cache.cached(entry, TableFile, build), entry)
 
 
-def _split(
+def _labels(
     data: TaskData,
     cutoff: datetime.datetime,
-    tables: Mapping[str, TableFile],
+    entity_count: int,
     train_key: str,
     parts: tuple[str, ...],
     settings: Settings,
-) -> tuple[SplitFiles, pa.Table]:
-    """The split with `train` and `parts`, and the rows of the last part, on which it is scored."""
-    task, entity_count = data.task, tables[data.task.entity_table].rows
+) -> tuple[dict[str, TableFile], pa.Table]:
+    """The files of `train` and `parts`, and the rows of the last part, on which the split is scored."""
+    task = data.task
 
     def ordered(part: str) -> pa.Table:
         rows = _ordered(_typed(getattr(data, part), task), task, entity_count)
@@ -164,7 +171,7 @@ def _split(
         rows = ordered(part)
         sent = rows.select([task.time_col, task.entity_col]) if part == "test" else rows
         labels[part] = label_file(sent, task, settings)
-    return SplitFiles(task=task, cutoff=cutoff, tables=tables, labels=labels), rows
+    return labels, rows
 
 
 def _typed(rows: pa.Table, task: Task) -> pa.Table:

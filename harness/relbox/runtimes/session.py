@@ -11,8 +11,8 @@ from typing import Any
 import grpc
 
 from relbox import files
-from relbox.data.censor import TableFile
 from relbox.data.splits import SplitFiles
+from relbox.data.table_file import TableFile
 from relbox.errors import InfrastructureError, MethodError, UnclearError
 from relbox.runtimes.base import Launch, Program, Runtime
 from relbox_sdk.wire import CHUNK_BYTES, PROTOCOL_VERSION, call_shapes

@@ -2,8 +2,6 @@
 
 import datetime
 import tempfile
-import threading
-from concurrent.futures import CancelledError
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbox.data import censor
+from relbox.data import censor, table_file
 from relbox.data.fingerprint import table_fingerprint
 from relbox.data.source import SourceTable
 
@@ -35,11 +33,11 @@ def events(random, count, *, day, null_share, longest):
     )
 
 
-def censored(rows, folder, stop=None):
+def censored(rows, folder, *also):
     pq.write_table(rows, folder / "source.parquet", row_group_size=70, use_dictionary=False)
     table = SourceTable(path=folder / "source.parquet", time_col="time", fkeys={"user": "users"})
-    with mock.patch.multiple(censor, GROUP_ROWS=64, GROUP_BYTES=2000, _FIRST_GROUP_ROWS=4):
-        return censor.censor_table(table, CUTOFF, {"users": 50}, folder / "out.parquet", stop or threading.Event())
+    with mock.patch.multiple(table_file, GROUP_ROWS=64, GROUP_BYTES=2000, _FIRST_GROUP_ROWS=4):
+        return censor.censor_table(table, [*also, censor.Cut(CUTOFF, {"users": 50}, folder / "out.parquet")])[-1]
 
 
 @given(seed=st.integers(0, 10_000), null_share=st.sampled_from([0, 0.2]), longest=st.sampled_from([3, 200]))
@@ -69,8 +67,15 @@ def test_a_column_whose_only_value_comes_last_is_kept(tmp_path):
     assert pq.read_schema(tmp_path / "out.parquet").names == [*rows.column_names, "rare"]
 
 
-def test_censoring_stops_when_asked(tmp_path):
-    stop = threading.Event()
-    stop.set()
-    with pytest.raises(CancelledError):
-        censored(events(np.random.default_rng(0), 10, day=0, null_share=0, longest=3), tmp_path, stop)
+@given(seed=st.integers(0, 10_000))
+def test_a_later_cut_written_in_the_same_pass_changes_no_byte(seed):
+    random = np.random.default_rng(seed)
+    parts = [events(random, 200, day=day, null_share=0.2, longest=40) for day in (0, 1)]
+    rows = pa.concat_tables(parts).append_column("late", [[None] * 200 + [1] * 200]).take(random.permutation(400))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        later = censor.Cut(CUTOFF + datetime.timedelta(days=1), {"users": 10}, folder / "later.parquet")
+        assert censored(rows, folder, later) == censored(rows, folder)
+        whole = pq.read_table(later.target)
+        assert whole["late"] == rows["late"]
+        assert max(whole["user"].drop_null().to_pylist()) < 10
