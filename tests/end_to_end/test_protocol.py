@@ -9,6 +9,7 @@ import pytest
 from toy_tasks import write_method, write_shop
 
 import relbox
+from relbox.options import available_cpus
 
 WITNESS = """
 import time
@@ -46,6 +47,17 @@ class Toy(System):
         self.notes = {"cutoffs": [str(each.db.cutoff) for each in (inner_split, outer_split)], "limit": time_limit}
         return np.full(len(outer_split.test), outer_split.train.df[task.target_col].mean())
 """
+THREADS = """
+class Toy(Model):
+    search_space = Grid([{"n": n} for n in range(5)])
+    parallel_trials = True
+
+    def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
+        self.notes = {"threads": self.context.threads}
+
+    def predict(self, task, db, table):
+        return np.zeros(len(table))
+"""
 
 
 @pytest.fixture
@@ -75,6 +87,18 @@ def test_trials_see_the_inner_split_and_refits_the_outer(bench, regime, final_ro
     assert (selected.notes["carry"], default.notes["carry"]) == ({"from": 1}, {"from": -1})
     assert record.trials[1].val_metrics == record.trials[2].val_metrics
     assert (record.selected_trial, record.default_test_score < 0.5 < record.test_score) == (1, True)
+
+
+@pytest.mark.skipif(available_cpus() < 2, reason="needs two cores")
+@pytest.mark.parametrize(
+    ("small_rows", "memory_bytes", "threads"),
+    [(1000, 300 << 20, [1, 1, 1, 1, 1]), (10, 8 << 30, [2, 1, 1, 1, 1]), (10, 300 << 20, [2, 2, 2, 2, 2])],
+    ids=["small", "large", "large, and short of memory"],
+)
+def test_trials_run_side_by_side_where_memory_allows(bench, monkeypatch, small_rows, memory_bytes, threads):
+    monkeypatch.setattr("relbox.protocol.phase._SMALL_ROWS", small_rows)
+    (record,) = bench(THREADS, cpus=2, memory_bytes=memory_bytes)
+    assert [trial.notes["threads"] for trial in record.trials] == threads
 
 
 def test_a_system_gets_both_splits_and_has_no_trials(bench):

@@ -22,7 +22,9 @@ from relbox.runtimes.session import Session
 from relbox_sdk.wire import method_pb2 as pb
 
 # Up to here a fit gains little from a second core, and several fit in memory at once.
-_SIDE_BY_SIDE_ROWS = 200_000
+_SMALL_ROWS = 200_000
+# A drawn configuration may need several times the memory of the default.
+_MEMORY_MARGIN = 4
 _MAX_JSON_BYTES = 64 << 10
 
 
@@ -76,31 +78,39 @@ class Phase:
 
     def run(self, fits: Sequence[Fit]) -> Iterator[tuple[int, Outcome]]:
         """Each fit's position and outcome, as it finishes. A fit that fails affects no other."""
-        alone = set(range(len(fits)))
-        cpus = self._work.method.launch.cpus
-        small = self._split.labels["train"].rows <= _SIDE_BY_SIDE_ROWS
-        if self._work.method.description.parallel_trials and small and min(cpus, len(fits)) > 1:
-            for position, outcome in self._side_by_side(fits, min(cpus, len(fits))):
-                alone.remove(position)
+        left, launch = dict(enumerate(fits)), self._work.method.launch
+        count = min(launch.cpus, len(fits)) if self._work.method.description.parallel_trials else 1
+        if count > 1 and self._split.labels["train"].rows > _SMALL_ROWS:
+            # The first fit shows how many memory can hold. Two rounds or more keep one long fit from idling the rest.
+            first = self._alone(left.pop(0))
+            yield 0, first
+            room = launch.memory_bytes // (_MEMORY_MARGIN * (first.peak_memory_bytes or launch.memory_bytes))
+            count = min(count, len(left) // 2, room)
+        if count > 1:
+            for position, outcome in self._side_by_side(dict(left), count):
+                del left[position]
                 yield position, outcome
-            if alone:
+            if left:
                 self._drop_server()
-        for position in sorted(alone):
-            for _ in range(2):
-                outcome = Outcome()
-                if self._attempt(self.open(), fits[position], cpus, outcome):
-                    break
-                self._drop_server()
-            yield position, outcome
+        for position, fit in left.items():
+            yield position, self._alone(fit)
 
-    def _side_by_side(self, fits: Sequence[Fit], count: int) -> Iterator[tuple[int, Outcome]]:
+    def _alone(self, fit: Fit) -> Outcome:
+        for _ in range(2):
+            outcome = Outcome()
+            if self._attempt(self.open(), fit, self._work.method.launch.cpus, outcome):
+                break
+            self._drop_server()
+        return outcome
+
+    def _side_by_side(self, fits: Mapping[int, Fit], count: int) -> Iterator[tuple[int, Outcome]]:
         """Stops at the first unclear failure, which any of the fits in progress may have caused."""
         session = self.open()
-        outcomes = [Outcome() for _ in fits]
+        outcomes = {position: Outcome() for position in fits}
         pool = ThreadPoolExecutor(count)
         try:
             threads = self._work.method.launch.cpus // count
-            futures = {pool.submit(self._attempt, session, fit, threads, outcomes[i]): i for i, fit in enumerate(fits)}
+            futures = {pool.submit(self._attempt, session, fit, threads, outcomes[i]): i for i, fit in fits.items()}
             for future in as_completed(futures):
                 if not future.result():
                     return
