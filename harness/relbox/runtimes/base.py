@@ -54,8 +54,10 @@ class Launch:
     def environment(self) -> dict[str, str]:
         """A library that counts the machine's cores would start more threads than the cap allows."""
         names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
-        # By default OpenMP's idle threads spin for milliseconds, which slows a fit many times over on a busy machine.
-        return dict.fromkeys(names, str(self.cpus)) | {"PYTHONHASHSEED": "0", "GOMP_SPINCOUNT": "5000"}
+        # By default the idle threads of OpenMP and OpenBLAS spin for milliseconds, which slows a fit many times over
+        # on a busy machine. Without any spinning, a small fit takes twice as long on an idle one.
+        spinning = {"GOMP_SPINCOUNT": "600", "OPENBLAS_THREAD_TIMEOUT": "16"}
+        return dict.fromkeys(names, str(self.cpus)) | spinning | {"PYTHONHASHSEED": "0"}
 
 
 class Process(abc.ABC):
