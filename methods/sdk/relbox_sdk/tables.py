@@ -23,6 +23,9 @@ from relbox_sdk.task import Task
 if TYPE_CHECKING:
     import pandas as pd
 
+# Each trial is a new process, in which starting Arrow's threads takes longer than reading fewer rows.
+_THREADED_ROWS = 50_000
+
 
 class Table:
     """A database table or a label table, read on first use from Parquet files or given in memory."""
@@ -56,7 +59,10 @@ class Table:
         """Read some columns, or all, without keeping them: the way to go through a large table."""
         if isinstance(self.source, pa.Table):
             return self.source if columns is None else self.source.select(columns)
-        return pa.concat_tables(pq.ParquetFile(path).read(columns) for path in self.source)
+        opened = [pq.ParquetFile(path, pre_buffer=False) for path in self.source]
+        return pa.concat_tables(
+            file.read(columns, use_threads=file.metadata.num_rows > _THREADED_ROWS) for file in opened
+        )
 
     @cached_property
     def arrow(self) -> pa.Table:
@@ -69,8 +75,9 @@ class Table:
     @cached_property
     def df(self) -> pd.DataFrame:
         """The table in pandas. A foreign key with nulls is a nullable `Int64` column."""
-        frame = self.arrow.to_pandas()
-        return frame.astype({key: "Int64" for key in self.fkey_col_to_pkey_table if self.arrow[key].null_count})
+        frame = self.arrow.to_pandas(use_threads=len(self.arrow) > _THREADED_ROWS)
+        nullable = {key: "Int64" for key in self.fkey_col_to_pkey_table if self.arrow[key].null_count}
+        return frame.astype(nullable) if nullable else frame
 
 
 @dataclass(frozen=True, kw_only=True)
