@@ -24,6 +24,8 @@ PARAMETERS: Mapping[str, Float | Int | Choice | Constant] = {
     "lambda_l1": Float(0.0001, 1.0),
     "lambda_l2": Float(0.0001, 2.0),
 }
+# Up to here a second thread gains nothing.
+_SMALL_CELLS = 500_000
 
 
 def train(
@@ -36,14 +38,16 @@ def train(
     seed: int,
     threads: int,
 ) -> lightgbm.Booster:
+    # Row-wise histograms are faster on one thread, but their sums depend on the number of threads.
+    small = matrix.size <= _SMALL_CELLS
     parameters = {
         "objective": "binary" if task.is_binary else "regression_l1",
         "seed": seed,
-        "num_threads": threads,
+        "num_threads": 1 if small else threads,
         "verbosity": -1,
         # Left alone, LightGBM picks its histogram layout by timing both, and the sums differ in their last bits.
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise" if small else "force_col_wise": True,
         **config,
     }
     rounds = parameters.pop("n_estimators", 100)

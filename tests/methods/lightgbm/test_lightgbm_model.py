@@ -16,7 +16,9 @@ def predictions(kind, **context):
 
 
 @pytest.mark.parametrize("kind", TaskType)
-def test_predictions_do_not_depend_on_threads(kind):
+@pytest.mark.parametrize("small_cells", [0, 10**6])
+def test_predictions_do_not_depend_on_threads(kind, small_cells, monkeypatch):
+    monkeypatch.setattr("relbox_tabular.boosting._SMALL_CELLS", small_cells)
     alone = predictions(kind, threads=1)
     assert alone.std() > 0
     np.testing.assert_array_equal(alone, predictions(kind, threads=2))
