@@ -2,6 +2,6 @@
 
 import sys
 
-from relbox.cli import main
+from relbox.cli import start
 
-sys.exit(main())
+sys.exit(start())

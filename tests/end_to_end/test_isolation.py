@@ -25,7 +25,9 @@ class Toy(Model):
     def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
         status = Path("/proc/self/status").read_text()
         test = self.context.split.test
+        own = socket.create_server(("localhost", 0))
         self.notes = {
+            "loopback": connects(own.getsockname()[1]),
             "listener": connects(%d),
             "folders": [os.path.exists(path) for path in %r],
             "variable": "HOST_ONLY" in os.environ,
@@ -73,6 +75,7 @@ def test_a_container_finds_no_labels_no_data_and_no_network(runtime, tmp_path, m
         "numbers",
         ["net/w.txt"],
     )
+    assert seen["loopback"]
     if not exposed:
         assert (seen["root"], seen["capable"], seen["read-only"]) == (False, False, [True, True])
         assert record.image.id.startswith("sha256:") and record.image.digest is None

@@ -1,7 +1,9 @@
 """The command line. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
 
 import argparse
+import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -30,6 +32,16 @@ COMMANDS = {
     "cache": "show or prune the cache",
     "doctor": "say what this machine can run",
 }
+
+
+def start() -> int:
+    """The command as a process of its own. Much of a short one is spent importing, which this makes cheaper."""
+    gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # Its threads would spin while NumPy loads.
+    try:
+        return main()
+    finally:
+        gc.freeze()  # Spares the last collection.
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -91,12 +91,17 @@ class DockerRuntime(Runtime):
 
     def start(self, program: Program, launch: Launch) -> Process:
         sockets = self.socket_folder(self._socket_roots[0])
+        on_host = self._socket_roots[1] / sockets.name
         weights = {name: f"{WEIGHTS_MOUNT}/{name}" for name in launch.weights}
         mounts = [
-            Mount(SOCKET_MOUNT, str(self._socket_roots[1] / sockets.name), type="bind"),
+            Mount(SOCKET_MOUNT, str(on_host), type="bind"),
             Mount("/tmp", None, type="volume", labels={janitor.OWNER_LABEL: self.owner}),
             *(Mount(weights[name], str(path), type="bind", read_only=True) for name, path in launch.weights.items()),
         ]
+        if not launch.network:
+            (sockets / "hosts").write_text("127.0.0.1 localhost relbox\n")
+            (sockets / "hosts").chmod(0o444)
+            mounts.append(Mount("/etc/hosts", str(on_host / "hosts"), type="bind", read_only=True))
         devices = {"count": -1} if launch.gpus == "all" else {"device_ids": (launch.gpus or "").split(",")}
         host = self.api.create_host_config(
             network_mode="host" if launch.network else "none",
@@ -118,6 +123,8 @@ class DockerRuntime(Runtime):
             container = self.api.create_container(
                 program.location[0],
                 hostname="relbox",
+                # The engine then sets up no network at all, which halves the start. That leaves /etc/hosts to us.
+                network_disabled=not launch.network,
                 user=f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY,
                 environment=launch.environment,
                 labels={janitor.OWNER_LABEL: self.owner},
