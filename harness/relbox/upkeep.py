@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import shutil
+import stat
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -103,12 +104,15 @@ def _remove(path: Path, owner: Path) -> None:
         files.discard(path)
 
 
-def _size(path: Path, counted: set[int]) -> int:
+def _size(path: Path | os.DirEntry[str], counted: set[int]) -> int:
     """Environments share files by hard links, and each counts once."""
-    paths = [Path(folder, name) for folder, _, names in os.walk(path) for name in names] if path.is_dir() else [path]
-    sizes = {status.st_ino: status.st_size for status in map(Path.lstat, paths) if status.st_ino not in counted}
-    counted.update(sizes)
-    return sum(sizes.values())
+    status = os.lstat(path)
+    if stat.S_ISDIR(status.st_mode):
+        return sum(_size(entry, counted) for entry in list(os.scandir(path)))
+    if status.st_ino in counted:
+        return 0
+    counted.add(status.st_ino)
+    return status.st_size
 
 
 def _images(settings: Settings) -> Iterator[Item]:
