@@ -1,7 +1,6 @@
 """Reading and writing relbox's single-file formats, which are ZIP archives. ZIP checks each member's CRC."""
 
 import contextlib
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -35,14 +34,3 @@ def unpacked(source: Path, what: str, settings: Settings) -> Iterator[Path]:
         yield folder
     finally:
         files.remove(folder)
-
-
-def check_writable(target: Path) -> None:
-    """For a file that is written after long work."""
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        raise RelboxError(f"{target} cannot be written ({error.strerror}); choose another place.") from None
-    if target.is_dir():
-        raise RelboxError(f"{target} is a folder; name a file.")

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -81,14 +80,9 @@ def make_job(
         find_folder(method)
     chosen = choose_tasks(suite, tasks)
     check_seeds(seeds)
-    try:
-        if not read_only:
-            (results / UNFINISHED).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=results).close()
-    except OSError as error:
-        raise RelboxError(
-            f"The results folder {results} cannot be written ({error.strerror}); choose another."
-        ) from None
+    if not read_only:
+        files.check_folder(results)
+        (results / UNFINISHED).mkdir(exist_ok=True)
     return Job(
         methods=list(dict.fromkeys(methods)),
         tasks=chosen,

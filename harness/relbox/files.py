@@ -6,11 +6,14 @@ import fcntl
 import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+
+from relbox.errors import RelboxError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -77,6 +80,21 @@ def locked(target: Path, *, wait: bool = True) -> Iterator[None]:
             finally:
                 path.unlink(missing_ok=True)
             return
+
+
+def check_folder(folder: Path) -> None:
+    """Make the folder, and refuse now what could not be written there after long work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise RelboxError(f"The folder {folder} cannot be written ({error.strerror}); choose another.") from None
+
+
+def check_writable(target: Path) -> None:
+    check_folder(target.parent)
+    if target.is_dir():
+        raise RelboxError(f"{target} is a folder; name a file.")
 
 
 def file_digest(path: Path) -> str:

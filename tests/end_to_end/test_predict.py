@@ -83,9 +83,10 @@ def test_data_that_end_before_the_test_window_still_give_a_held_out_score(task):
 
 
 def test_an_id_like_a_formula_stays_text_in_csv(task, tmp_path):
-    edit(task, "customers", lambda rows: pd.concat([rows, rows.iloc[:2].assign(id=["=1+1", "-7"])]))
-    relbox.predict(task, "constant-global", ids=["=1+1", "-7"], out=tmp_path / "out.csv", **LOCAL)
-    assert list(pd.read_csv(tmp_path / "out.csv").customer) == ["'=1+1", "-7"]
+    ids = ["=1+1", "-7", "a\r=2"]
+    edit(task, "customers", lambda rows: pd.concat([rows, rows.iloc[:3].assign(id=ids)]))
+    relbox.predict(task, "constant-global", ids=ids, out=tmp_path / "out.csv", **LOCAL)
+    assert list(pd.read_csv(tmp_path / "out.csv").customer) == ["'=1+1", "-7", "a\r=2"]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +95,7 @@ def test_an_id_like_a_formula_stays_text_in_csv(task, tmp_path):
         ({"out": "shop/orders.parquet"}, "is an input"),
         ({"out": "out.xlsx"}, "must end in .csv or .parquet"),
         ({"at": "01/02/2023"}, "is not a time"),
+        ({"at": "9999-12-31"}, "is not a time from 1678 to 2261"),
         ({"ids": ["c001", "nobody"]}, "'nobody'"),
         ({"predictor": "shop/db.yaml"}, "is not a saved predictor"),
     ],

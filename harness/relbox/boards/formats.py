@@ -1,11 +1,8 @@
 """A leaderboard as text: for a terminal, as Markdown, CSV or JSON lines, and in RelArena's schema."""
 
-import csv
-import io
 import json
 import re
 import textwrap
-from collections.abc import Iterable
 from typing import Any
 
 from tabulate import tabulate
@@ -16,6 +13,7 @@ from relbox.boards.relarena import relarena_rows
 from relbox.boards.result import METRIC_NAMES
 from relbox.boards.wording import MISSING, count, duration, listing, printable, score_text
 from relbox.errors import RelboxError
+from relbox.spreadsheets import csv_text
 
 TITLES = {"models": "Models", "all": "Models and systems"}
 GRID_TASKS = 5
@@ -163,18 +161,8 @@ def relarena_table(board: Leaderboard) -> str:
 
 def _csv(rows: list[dict[str, Any]]) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_csv_cells(columns))
-    writer.writerows(_csv_cells(map(row.get, columns)) for row in rows)
-    return text.getvalue()
+    return csv_text([columns, *([_csv_cell(row.get(name)) for name in columns] for row in rows)])
 
 
-def _csv_cells(values: Iterable[Any]) -> Iterable[Any]:
-    for value in values:
-        if isinstance(value, tuple | list):
-            value = "; ".join(map(str, value))
-        if isinstance(value, str):
-            # A spreadsheet would run a cell that starts like a formula, and start a new row at a bare carriage return.
-            value = ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + value.replace("\r", " ")
-        yield value
+def _csv_cell(value: Any) -> Any:
+    return "; ".join(map(str, value)) if isinstance(value, tuple | list) else value

@@ -1,6 +1,5 @@
 """Finding method folders and reading their `method.toml`."""
 
-import difflib
 import hashlib
 import importlib.util
 import re
@@ -12,6 +11,7 @@ from typing import Literal
 
 from relbox.errors import RelboxError
 from relbox.settings import ASSETS
+from relbox.spelling import suggestion
 
 METHODS = ASSETS / "methods"
 NAME_PATTERN = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*")
@@ -139,9 +139,8 @@ def find_folder(text: str) -> MethodFolder | None:
         return chosen[0]
     if re.search(r"[:@]|^[\w-][\w.-]*\.[\w-]+/", text):
         return None
-    nearest = difflib.get_close_matches(text, built_in, n=1)
     raise RelboxError(
-        f"Unknown method `{text}`.{f' Did you mean `{nearest[0]}`?' if nearest else ''} Give a built-in name "
+        f"Unknown method `{text}`.{suggestion(text, built_in)} Give a built-in name "
         "(see `relbox list`), a method folder, an image with its tag or digest, or sif:FILE."
     )
 

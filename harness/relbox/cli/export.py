@@ -4,8 +4,8 @@ import argparse
 import contextlib
 from pathlib import Path
 
-from relbox.archive import check_writable
 from relbox.cli import arguments
+from relbox.files import check_writable
 from relbox.replay.bundle import export_run
 from relbox.results.store import find_run
 from relbox.runtimes.docker import DockerRuntime

@@ -1,12 +1,12 @@
 """The built-in tasks and suites by name. Nothing here needs a download or a heavy import."""
 
-import difflib
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from relbox.errors import RelboxError
+from relbox.spelling import suggestion
 
 RELBENCH: dict[str, Any] = tomllib.loads(Path(__file__).with_name("relbench.toml").read_text(encoding="utf-8"))
 DEMO = {"nycflights13/plane-delay": "binary_classification", "nycflights13/plane-flights": "regression"}
@@ -20,15 +20,11 @@ TASK_TYPES = DEMO | {
 def choose_tasks(suite: str | None, tasks: Sequence[str]) -> list[str]:
     """The tasks of a command, each once: those named, else the suite's, else the demo's."""
     if suite is not None and suite not in SUITES:
-        raise RelboxError(f"Unknown suite `{suite}`.{_nearest(suite, SUITES)} The suites are {', '.join(SUITES)}.")
+        raise RelboxError(f"Unknown suite `{suite}`.{suggestion(suite, SUITES)} The suites are {', '.join(SUITES)}.")
     for task in tasks:
         if task not in TASK_TYPES and not Path(task).is_file():
             raise RelboxError(
-                f"Unknown task `{task}`.{_nearest(task, TASK_TYPES)} Give `database/task` (see `relbox list`) or the "
+                f"Unknown task `{task}`.{suggestion(task, TASK_TYPES)} Give `database/task` (see `relbox list`) or the "
                 "path of a task's YAML file."
             )
     return list(dict.fromkeys([*(SUITES[suite] if suite else ()), *tasks])) or SUITES["demo"]
-
-
-def _nearest(text: str, names: Iterable[str]) -> str:
-    return "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(text, names, n=1))

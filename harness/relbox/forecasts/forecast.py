@@ -34,6 +34,7 @@ from relbox.runtimes.child import scratch_folder
 from relbox.runtimes.choice import open_runtime
 from relbox.settings import Settings
 from relbox.userdb import Forecast, load_forecast
+from relbox.userdb.schedule import in_utc
 
 DEFAULT_METHOD = "relboost"
 
@@ -91,13 +92,9 @@ def predict(
 
 
 def read_time(text: str) -> datetime.datetime:
-    try:
-        time = datetime.datetime.fromisoformat(text)
-    except ValueError:
-        raise RelboxError(f"`{text}` is not a time such as 2024-01-31 or '2024-01-31 08:00+01:00'.") from None
-    if not 1678 <= time.year < 2262:
-        raise RelboxError(f"`{text}` is outside the years 1678 to 2261.")
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+    with contextlib.suppress(ValueError):
+        return in_utc(datetime.datetime.fromisoformat(text))
+    raise RelboxError(f"`{text}` is not a time from 1678 to 2261, such as 2024-01-31 or '2024-01-31 08:00+01:00'.")
 
 
 def forecast(request: Request, settings: Settings) -> Result:

@@ -1,20 +1,18 @@
 """A forecast as a table with the user's own ids, and as a CSV or Parquet file."""
 
-import re
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from relbox import archive, files
+from relbox import files
 from relbox.errors import RelboxError
 from relbox.progress import say
+from relbox.spreadsheets import csv_text, is_formula
 from relbox.userdb import Forecast
 from relbox.userdb.spec_reader import read_task
-
-# What a spreadsheet would run. A signed number is not a formula.
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[-+=@]")
 
 
 def forecast_table(forecast: Forecast, predictions: np.ndarray) -> pa.Table:
@@ -39,7 +37,7 @@ def check_targets(task_file: Path, out: Path | None, save: Path | None) -> None:
         if target.resolve() in taken:
             raise RelboxError(f"{target} is an input, or the other output, of this forecast; choose another name.")
         taken.add(target.resolve())
-        archive.check_writable(target)
+        files.check_writable(target)
 
 
 def write_forecast(table: pa.Table, out: Path) -> None:
@@ -48,16 +46,9 @@ def write_forecast(table: pa.Table, out: Path) -> None:
             pq.write_table(table, partial)
             return
         frame = table.to_pandas()
-        texts = frame.map(_as_text).rename(columns=_as_text) if _has_formula(table) else frame
-        if texts is not frame:
+        # pandas writes times briefly, as dates where all are at midnight.
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes(["datetime", "datetimetz"]), str))
+        rows = [list(frame), *zip(*(frame[name].tolist() for name in frame), strict=True)]
+        partial.write_text(csv_text(rows), encoding="utf-8", newline="")
+        if any(map(is_formula, itertools.chain.from_iterable(rows))):
             say(f"Ids that a spreadsheet would run as formulas start with ' in {out}. Parquet keeps them as they are.")
-        texts.to_csv(partial, index=False)
-
-
-def _has_formula(table: pa.Table) -> bool:
-    texts = [column for column in table.columns if column.type in (pa.string(), pa.large_string())]
-    return any(map(_FORMULA.match, [*table.column_names, *(text for column in texts for text in column.to_pylist())]))
-
-
-def _as_text(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,7 +1,6 @@
 """Reading a sweep file: TOML with the command line's options, for all runs at the top and for some in `[[runs]]`."""
 
 import argparse
-import difflib
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from relbox.catalog.manifest import built_in_methods
 from relbox.cli.arguments import duration, size
 from relbox.data.suites import TASK_TYPES
 from relbox.errors import RelboxError
+from relbox.spelling import suggestion
 
 _SBATCH = dict[str, str | int]
 _TYPES: dict[str, Any] = {
@@ -59,8 +59,8 @@ def _values(table: Values, path: Path) -> Values:
     for written, value in table.items():
         key = written.replace("-", "_")
         if key not in _TYPES:
-            nearest = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(key, _TYPES, n=1))
-            raise RelboxError(f"{path}: unknown key `{written}`.{nearest} The keys are {', '.join(sorted(_TYPES))}.")
+            keys = ", ".join(sorted(_TYPES))
+            raise RelboxError(f"{path}: unknown key `{written}`.{suggestion(key, _TYPES)} The keys are {keys}.")
         if value == [] and key != "secrets":
             raise RelboxError(f"{path}: `{written}` is empty; fill it in, or leave it out.")
         if _TYPES[key] in (list[str], list[int]) and not isinstance(value, list):

@@ -40,7 +40,7 @@ def load_forecast(
     ids: Sequence[str] | None,
     known_ids: pa.Array | None = None,
 ) -> Forecast:
-    """`at` defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
+    """`at`, in UTC, defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
 
     The parts of a composite id are separated by commas, as in a CSV line. `known_ids` is the `entity_ids` of an
     earlier forecast: those entities keep their positions, however the files have changed since.

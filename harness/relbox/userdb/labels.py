@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from relbox.errors import RelboxError
 from relbox.userdb import guards, leaks, limits
 from relbox.userdb.built import BuiltDatabase, BuiltForecast, BuiltTask
 from relbox.userdb.engine import literal, name
 from relbox.userdb.label_rows import LabelRows
 from relbox.userdb.query import LabelQuery, open_query, too_many_rows
-from relbox.userdb.schedule import Schedule, Time, in_utc, read_schedule, read_time, show
+from relbox.userdb.schedule import Schedule, Time, read_schedule, read_time, show
 from relbox.userdb.spec import TaskFile
 from relbox_sdk import TaskType
 
@@ -91,10 +90,8 @@ def build_forecast(task: TaskFile, database: BuiltDatabase, at: Time | None, fol
 
 
 def _forecast_time(schedule: Schedule, at: Time | None) -> Time | None:
-    if at and not 1678 <= at.year < 2262:
-        raise RelboxError(f"Cannot forecast from {at}: expected a time in the years 1678 to 2261.")
     if at or not (declared := schedule.task.spec.at_timestamp):
-        return at and in_utc(at)
+        return at
     return schedule.test if declared == "test_timestamp" else read_time(schedule.task, "at_timestamp")
 
 

@@ -128,13 +128,14 @@ def read_time(task: TaskFile, key: str) -> Time:
     # The year must be stated, and day and month must not be left to a guess.
     if re.match(r"\s*\d{4}", text) or (re.search(r"\d{4}", text) and re.search(r"^[^:]*[A-Za-z]{3}", text)):
         with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
-            time = in_utc(pd.Timestamp(text).to_pydatetime())
-            if 1678 <= time.year < 2262:
-                return time
+            return in_utc(pd.Timestamp(text).to_pydatetime())
     raise task.refuse(key, f"expected a time such as 2024-01-31 or '2024-01-31 08:00+01:00', got {text!r}.")
 
 
 def in_utc(time: Time) -> Time:
+    """Raises ValueError outside the years that nanoseconds span."""
+    if not 1678 <= time.year < 2262:
+        raise ValueError(time)
     return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
 
 

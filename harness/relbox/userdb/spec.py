@@ -1,6 +1,5 @@
 """The database file and the task file: their keys, how they are validated, and their JSON Schemas."""
 
-import difflib
 import glob
 import os
 import unicodedata
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from relbox.errors import RelboxError
+from relbox.spelling import nearest
 from relbox_sdk import TaskType
 
 ANCHOR_TABLE = "timestamp_df"
@@ -165,10 +165,10 @@ def folded(column: str) -> str:
 
 def hint(wrong: object, valid: Iterable[str]) -> str:
     """The nearest valid spelling, or else the choices."""
-    spellings = {name.casefold(): name for name in valid}
-    if near := difflib.get_close_matches(str(wrong).casefold(), spellings, n=1):
-        return f"Did you mean {spellings[near[0]]!r}?"
-    return f"Choose from: {', '.join(list(spellings.values())[:30])}." if spellings else "Correct it."
+    choices = list(dict.fromkeys(valid))
+    if near := nearest(wrong, choices):
+        return f"Did you mean {near!r}?"
+    return f"Choose from: {', '.join(choices[:30])}." if choices else "Correct it."
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
