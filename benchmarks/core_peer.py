@@ -1,4 +1,4 @@
-"""Runs one of RelArena's models on the three rel-f1 tasks, from a filled cache: `core_peer.py MODEL TRIALS`."""
+"""Runs one of RelArena's models from a filled cache: `core_peer.py MODEL TRIALS TASK...`."""
 
 import sys
 
@@ -6,6 +6,7 @@ from relarena.runner import run_experiment
 from relarena_core.discovery import discover_models
 from relarena_core.registry import registry
 
+model, trials, *tasks = sys.argv[1:]
 discover_models()
-for task in ("driver-dnf", "driver-top3", "driver-position"):
-    run_experiment(registry.get(sys.argv[1]), "rel-f1", task, n_trials=int(sys.argv[2]), seed=0, download=False)
+for task in tasks:
+    run_experiment(registry.get(model), *task.split("/"), n_trials=int(trials), seed=0, download=False)
