@@ -55,7 +55,7 @@ class Launch:
         """A library that counts the machine's cores would start more threads than the cap allows."""
         names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
         # By default the idle threads of OpenMP and OpenBLAS spin for milliseconds, which slows a fit many times over
-        # on a busy machine. Without any spinning, a small fit takes twice as long on an idle one.
+        # on a busy machine. This little spinning costs a small fit a sixth on an idle one, and less would cost more.
         spinning = {"GOMP_SPINCOUNT": "600", "OPENBLAS_THREAD_TIMEOUT": "16"}
         return dict.fromkeys(names, str(self.cpus)) | spinning | {"PYTHONHASHSEED": "0"}
 
