@@ -27,8 +27,6 @@ class LightGBM(Model):
         limit = self.context.settings.get("max_rows", len(rows))
         if len(rows) > limit:
             rows = rows.take(np.sort(np.random.default_rng(seed).choice(len(rows), limit, replace=False)))
-        # An entity's rows take the same branches, which a processor then predicts.
-        rows = rows.sort_by(task.entity_col)
         features = _features(task, db, rows)
         self.columns = Columns.learn(features)
         self.booster = boosting.train(
