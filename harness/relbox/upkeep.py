@@ -5,7 +5,6 @@ import functools
 import os
 import re
 import shutil
-import stat
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -104,15 +103,14 @@ def _remove(path: Path, owner: Path) -> None:
         files.discard(path)
 
 
-def _size(path: Path | os.DirEntry[str], counted: set[int]) -> int:
-    """Environments share files by hard links, and each counts once."""
-    status = os.lstat(path)
-    if stat.S_ISDIR(status.st_mode):
-        return sum(_size(entry, counted) for entry in list(os.scandir(path)))
-    if status.st_ino in counted:
-        return 0
-    counted.add(status.st_ino)
-    return status.st_size
+def _size(path: Path, counted: set[int]) -> int:
+    """Environments share files by hard links, and each counts once. An unreadable folder adds nothing."""
+    paths = (
+        [f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names] if path.is_dir() else [str(path)]
+    )
+    sizes = {status.st_ino: status.st_size for status in map(os.lstat, paths) if status.st_ino not in counted}
+    counted.update(sizes)
+    return sum(sizes.values())
 
 
 def _images(settings: Settings) -> Iterator[Item]:
