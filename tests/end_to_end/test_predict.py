@@ -96,6 +96,7 @@ def test_an_id_like_a_formula_stays_text_in_csv(task, tmp_path):
         ({"out": "out.xlsx"}, "must end in .csv or .parquet"),
         ({"at": "01/02/2023"}, "is not a time"),
         ({"at": "9999-12-31"}, "is not a time from 1678 to 2261"),
+        ({"at": "2261-12-31 23:00-05:00"}, "is not a time from 1678 to 2261"),
         ({"ids": ["c001", "nobody"]}, "'nobody'"),
         ({"predictor": "shop/db.yaml"}, "is not a saved predictor"),
     ],

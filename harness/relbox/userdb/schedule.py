@@ -133,10 +133,10 @@ def read_time(task: TaskFile, key: str) -> Time:
 
 
 def in_utc(time: Time) -> Time:
-    """Raises ValueError outside the years that nanoseconds span."""
+    """Raises ValueError outside the years that nanoseconds span, as written or in UTC."""
     if not 1678 <= time.year < 2262:
         raise ValueError(time)
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+    return in_utc(time.astimezone(datetime.UTC).replace(tzinfo=None)) if time.tzinfo else time
 
 
 def show(time: Time) -> str:
