@@ -13,14 +13,24 @@ def is_formula(value: object) -> bool:
     return isinstance(value, str) and _FORMULA.match(value) is not None
 
 
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
+def as_text(value: object) -> object:
     """A cell that would run as a formula gets a leading apostrophe."""
-    lines = _Lines()
-    # The writer quotes a carriage return, at which a spreadsheet starts a row, only if its own line ends have one.
-    csv.writer(lines, lineterminator="\r\n").writerows([f"'{c}" if is_formula(c) else c for c in row] for row in rows)
+    return f"'{value}" if is_formula(value) else value
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    lines = Lines()
+    csv.writer(lines, lineterminator=Lines.END).writerows(map(as_text, row) for row in rows)
     return lines.getvalue()
 
 
-class _Lines(io.StringIO):
+class Lines(io.StringIO):
+    """Takes rows from a CSV writer that ends them with `END`, and keeps them with plain line feeds.
+
+    A spreadsheet starts a row at a carriage return, which the writer quotes only if its own line ends have one.
+    """
+
+    END = "\r\n"
+
     def write(self, line: str) -> int:
-        return super().write(line.removesuffix("\r\n") + "\n")
+        return super().write(line.removesuffix(self.END) + "\n")

@@ -1,6 +1,5 @@
 """A forecast as a table with the user's own ids, and as a CSV or Parquet file."""
 
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.parquet as pq
 from relbox import files
 from relbox.errors import RelboxError
 from relbox.progress import say
-from relbox.spreadsheets import csv_text, is_formula
+from relbox.spreadsheets import Lines, as_text, is_formula
 from relbox.userdb import Forecast
 from relbox.userdb.spec_reader import read_task
 
@@ -45,10 +44,14 @@ def write_forecast(table: pa.Table, out: Path) -> None:
         if out.suffix.lower() == ".parquet":
             pq.write_table(table, partial)
             return
-        frame = table.to_pandas()
-        # pandas writes times briefly, as dates where all are at midnight.
-        frame = frame.astype(dict.fromkeys(frame.select_dtypes(["datetime", "datetimetz"]), str))
-        rows = [list(frame), *zip(*(frame[name].tolist() for name in frame), strict=True)]
-        partial.write_text(csv_text(rows), encoding="utf-8", newline="")
-        if any(map(is_formula, itertools.chain.from_iterable(rows))):
+        frame, lines = table.to_pandas(), Lines()
+        if _has_formula(table):
+            frame = frame.map(as_text).rename(columns=as_text)
             say(f"Ids that a spreadsheet would run as formulas start with ' in {out}. Parquet keeps them as they are.")
+        frame.to_csv(lines, index=False, lineterminator=Lines.END)
+        partial.write_text(lines.getvalue(), encoding="utf-8", newline="")
+
+
+def _has_formula(table: pa.Table) -> bool:
+    texts = [column for column in table.columns if column.type in (pa.string(), pa.large_string())]
+    return any(map(is_formula, [*table.column_names, *(text for column in texts for text in column.to_pylist())]))
