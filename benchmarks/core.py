@@ -10,9 +10,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from large_database import generate
 from tabulate import tabulate
-from timing import SHARED, bench, runtimes, timed
+from timing import LARGE_TASK, SHARED, bench, large_database, runtimes, timed
 
 from relbox.catalog.environments import environment
 from relbox.catalog.manifest import METHODS
@@ -68,7 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, help="a Python with relarena[lightgbm]")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--large", default="rel-avito/user-visits", metavar="TASK", help="generated, with 8M rows")
+    parser.add_argument("--large", default=LARGE_TASK, metavar="TASK", help="generated, with 8M rows")
     args = parser.parse_args()
     lock = METHODS / "relarena-bridge" / "requirements.lock"
     peer = args.peer or environment(lock, Settings.from_environment()) / "bin" / "python"
@@ -76,9 +75,7 @@ def main() -> None:
     compare("constant-per-entity", 0, SUITES["rel-f1"], peer, args.repeats)
     compare("lightgbm", 30, SUITES["rel-f1"], peer, args.repeats)
     print_overheads(args.repeats)
-    with tempfile.TemporaryDirectory() as folder:
-        generate(args.large.partition("/")[0], Path(folder), rows=8_000_000, anchors=400_000)
-        os.environ["RELBENCH_CACHE_DIR"] = folder
+    with large_database(args.large):
         compare("constant-per-entity", 0, [args.large], peer, args.repeats)
         compare("lightgbm", 5, [args.large], peer, 1)
 

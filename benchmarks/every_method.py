@@ -5,12 +5,8 @@ figure is one whole process that starts with its method built and none of its da
 """
 
 import argparse
-import os
-import tempfile
-from pathlib import Path
 
-from large_database import generate
-from timing import SHARED, bench, cli, run, runtimes
+from timing import LARGE_TASK, SHARED, bench, cli, large_database, run, runtimes
 
 METHODS = ["constant-global", "constant-per-entity", "lightgbm", "relarena-lightgbm", "dfs-lightgbm", "relboost"]
 METHODS += ["graphsage", "relgnn", "relgnn-es", "relgt"]
@@ -21,14 +17,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--small", default=str(SHARED / "data" / "stack-quantum" / "user-return.yaml"), metavar="TASK")
-    parser.add_argument("--large", default="rel-avito/user-visits", metavar="TASK", help="generated, with 8M rows")
+    parser.add_argument("--large", default=LARGE_TASK, metavar="TASK", help="generated, with 8M rows")
     parser.add_argument("--runtimes", nargs="+", choices=INTERFACES, default=runtimes())
     args = parser.parse_args()
     if "docker" in args.runtimes:
         run(cli("build", "--harness"))
-    with tempfile.TemporaryDirectory() as folder:
-        generate(args.large.partition("/")[0], Path(folder), rows=8_000_000, anchors=400_000)
-        os.environ["RELBENCH_CACHE_DIR"] = folder
+    with large_database(args.large):
         print(f"{'':40}{'small (s)':>10}{'large (s)':>10}")
         for method in args.methods:
             for runtime in args.runtimes:

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from features_comparison import differences
 from tabulate import tabulate
+from timing import SHARED
 
 from relbox.catalog.environments import environment
 from relbox.catalog.manifest import METHODS, require_folder
@@ -101,7 +102,7 @@ def measure(python: str | Path, side: str, case_path: Path, depth: int, out: lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", help="the Python of an environment with relarena[dfs]")
-    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--all", action="store_true", help="run RelArena on every case of depth 3, which takes minutes")
     parser.add_argument("--only", default="", help="only the cases whose title has this text")
     args = parser.parse_args()

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from tabulate import tabulate
+from timing import SHARED
 
 from relbox.catalog.environments import environment
 from relbox.catalog.manifest import METHODS, require_folder
@@ -44,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=["graphsage", "relgnn"], help=f"of {', '.join(BATCH_SIZES)}")
     parser.add_argument("--peer", type=Path, help="the Python that has RelArena")
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    parser.add_argument("--shared", type=Path, default=SHARED)
     args = parser.parse_args()
     settings = replace(Settings.from_environment(), relbench_cache=(args.shared / "data" / "relbench").resolve())
     files = censored_task("rel-f1/driver-dnf", settings).splits.inner

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from large_database import SHAPES, generate
 from tabulate import tabulate
+from timing import runtimes
 
 from relbox import files
 from relbox.data.suites import SUITES
@@ -27,7 +28,7 @@ CENSORING = {
 }
 
 
-def measure(database: str, rows: int, peer: Path | None, runtimes: list[str], folder: Path) -> dict[str, float]:
+def measure(database: str, rows: int, peer: Path | None, streamed_in: list[str], folder: Path) -> dict[str, float]:
     generate(database, folder / "relbench", rows=rows, anchors=rows // 8)
     os.sync()
     second_task, task = SUITES[database][-2:]
@@ -56,7 +57,7 @@ def measure(database: str, rows: int, peer: Path | None, runtimes: list[str], fo
     figures["the same task again (s)"] = work(sys.executable, "relbox", task)["seconds"]
     figures["a second task (s)"] = work(sys.executable, "relbox", second_task)["seconds"]
     figures["tables censored again for it"] = len(censored() - before)
-    for runtime in runtimes:
+    for runtime in streamed_in:
         sent = work(sys.executable, "relbox", task, runtime)
         figures["outer split (MiB)"] = sent["bytes"] / 2**20
         figures[f"streaming, {runtime} (MiB/s)"] = sent["bytes"] / 2**20 / sent["seconds"]
@@ -69,7 +70,7 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="the Python that has RelArena")
     parser.add_argument("--database", choices=SHAPES, default="rel-hm")
     parser.add_argument("--rows", type=int, nargs=2, default=[4_000_000, 40_000_000])
-    parser.add_argument("--runtimes", nargs="*", choices=RUNTIMES, default=["local", "docker"])
+    parser.add_argument("--runtimes", nargs="*", choices=RUNTIMES, default=runtimes())
     arguments = parser.parse_args()
     columns = []
     for rows in arguments.rows:

@@ -1,19 +1,23 @@
-"""What the benchmarks of whole commands share: the three ways to call relbox, and the stopwatch."""
+"""What the benchmarks of whole commands share: the three ways to call relbox, a large input, and the stopwatch."""
 
+import contextlib
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+from large_database import generate
 
 from relbox.diagnosis import diagnose
 from relbox.options import RUNTIMES
 from relbox.settings import ASSETS, Settings
 
 SHARED = ASSETS.parent / "shared"
+LARGE_TASK = "rel-avito/user-visits"
 OUT = "{out}"
 """In a command, a new folder, so that no run is skipped."""
 
@@ -48,6 +52,15 @@ def bench(method: str, tasks: Sequence[str], runtime: str, trials: int | None = 
 def runtimes() -> list[str]:
     """Those that work here, `local` first."""
     return [each.subject for each in diagnose(Settings.from_environment()) if each.ok and each.subject in RUNTIMES]
+
+
+@contextlib.contextmanager
+def large_database(task: str) -> Iterator[None]:
+    """The task's database, generated with 8 million rows, becomes RelBench's cache for the rest of this process."""
+    with tempfile.TemporaryDirectory() as folder:
+        generate(task.partition("/")[0], Path(folder), rows=8_000_000, anchors=400_000)
+        os.environ["RELBENCH_CACHE_DIR"] = folder
+        yield
 
 
 def run(command: Command, *, cold: bool = False) -> tuple[float, str]:
