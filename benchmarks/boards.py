@@ -15,7 +15,7 @@ from pathlib import Path
 from tabulate import tabulate
 from timing import OUT, SHARED, cli, make, python, run, timed
 
-from relbox.results.record import Trial
+from relbox.records.record import Trial
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from board_records import runs, save  # noqa: E402

@@ -13,10 +13,10 @@ from pathlib import Path
 from tabulate import tabulate
 from timing import LARGE_TASK, SHARED, bench, large_database, runtimes, timed
 
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import METHODS
-from relbox.data.suites import SUITES
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import METHODS
+from relbox.sources.suites import SUITES
 
 IDLE = """
 import numpy as np

@@ -14,7 +14,7 @@ import docker
 import psutil
 from fault_rigs import DISK_BYTES, Engine, Sweep, command_of
 
-from relbox.sweeps import queue
+from relbox.workflows.sweep import queue
 
 DAMAGED_KINDS = ("censored", "labels", "prepared", "code", "descriptions", "userdb")
 

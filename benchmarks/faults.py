@@ -23,12 +23,12 @@ from fault_kinds import FAULTS, Fault, Scene, fill_disk
 from fault_rigs import Engine, Sweep, command_of, small_disk, working_in
 from tabulate import tabulate
 
-from relbox.errors import RelboxError
-from relbox.results.journal import Journal
-from relbox.results.predictions import read_predictions
-from relbox.results.store import read_record, read_records
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
+from relbox.records.journal import Journal
+from relbox.records.predictions import read_predictions
+from relbox.records.store import read_record, read_records
+from relbox.runtimes.registry import open_runtime
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from toy_sweeps import borrow_cache, write_steered_method  # noqa: E402

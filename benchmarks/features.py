@@ -18,10 +18,10 @@ from features_comparison import differences
 from tabulate import tabulate
 from timing import SHARED
 
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import METHODS, require_folder
-from relbox.data.tasks import censored_task
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import METHODS, require_folder
+from relbox.sources.loading import censored_task
 
 _WORKER = Path(__file__).with_name("features_worker.py")
 _COSTS = ("seconds", "cpu_seconds", "gigabytes")

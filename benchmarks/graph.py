@@ -18,11 +18,11 @@ from huggingface_hub import snapshot_download
 from tabulate import tabulate
 from timing import SHARED
 
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import METHODS, require_folder
-from relbox.data.table_file import TableFile
-from relbox.data.tasks import censored_task
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import METHODS, require_folder
+from relbox.sources.loading import censored_task
+from relbox.tasks.table_file import TableFile
 from relbox_sdk import Database, Split, Table
 
 BATCH_SIZES = {"graphsage": 512, "relgnn": 512, "relgt": 64}

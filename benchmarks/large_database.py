@@ -20,8 +20,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from relbox import files
-from relbox.data.suites import RELBENCH
+from relbox.core import files
+from relbox.sources.suites import RELBENCH
 
 SHAPES: dict[str, Any] = tomllib.loads(Path(__file__).with_name("large_shapes.toml").read_text(encoding="utf-8"))
 BATCH_ROWS = 1 << 18

@@ -16,9 +16,9 @@ from large_database import SHAPES, generate
 from tabulate import tabulate
 from timing import runtimes
 
-from relbox import files
-from relbox.data.suites import SUITES
-from relbox.options import RUNTIMES
+from relbox.core import files
+from relbox.core.options import RUNTIMES
+from relbox.sources.suites import SUITES
 
 WORKER = Path(__file__).with_name("scale_worker.py")
 CENSORING = {

@@ -32,12 +32,12 @@ def peer(task: str) -> dict[str, float]:
 
 def relbox(task: str, runtime_name: str | None = None) -> dict[str, float]:
     """Load and censor. With a runtime, the seconds are those of sending the outer split to a constant's server."""
-    from relbox.data.splits import make_splits
-    from relbox.data.tasks import load_task
-    from relbox.options import Options
+    from relbox.core.options import Options
+    from relbox.core.settings import Settings
     from relbox.protocol.method import ready_method
-    from relbox.runtimes.choice import open_runtime
-    from relbox.settings import Settings
+    from relbox.runtimes.registry import open_runtime
+    from relbox.sources.loading import load_task
+    from relbox.tasks.splits import make_splits
     from relbox_sdk.wire import method_pb2 as pb
 
     settings = Settings.from_environment()

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from large_database import generate
 
-from relbox.diagnosis import diagnose
-from relbox.options import RUNTIMES
-from relbox.settings import ASSETS, Settings
+from relbox.core.options import RUNTIMES
+from relbox.core.settings import ASSETS, Settings
+from relbox.workflows.doctor import diagnose
 
 SHARED = ASSETS.parent / "shared"
 LARGE_TASK = "rel-avito/user-visits"

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from relbox.files import value_digest
-from relbox.results.record import RECORD_FILE, FinalFit, Hardware, Record, Rows, Seconds, Trial
+from relbox.core.files import value_digest
+from relbox.records.record import RECORD_FILE, FinalFit, Hardware, Record, Rows, Seconds, Trial
 
 
 def record(method, task, score, **fields):

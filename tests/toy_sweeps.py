@@ -5,7 +5,7 @@ import time
 
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
-from relbox.settings import Settings
+from relbox.core.settings import Settings
 
 _CODE = """
 import time

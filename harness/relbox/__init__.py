@@ -3,18 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from relbox.errors import RelboxError
+from relbox.core.errors import RelboxError
 
 if TYPE_CHECKING:
-    from relbox.benchmark import bench
     from relbox.boards import leaderboard
-    from relbox.forecasts.forecast import predict
+    from relbox.workflows.bench.job import bench
+    from relbox.workflows.forecast.forecast import predict
 
 __version__ = "0.1.0"
 __all__ = ["RelboxError", "bench", "leaderboard", "predict"]
 
 # Imported on use, so that a command loads only what it needs.
-_MODULES = {"bench": "benchmark", "leaderboard": "boards", "predict": "forecasts.forecast"}
+_MODULES = {"bench": "workflows.bench.job", "leaderboard": "boards", "predict": "workflows.forecast.forecast"}
 
 
 def __getattr__(name: str) -> Any:

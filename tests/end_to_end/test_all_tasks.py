@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import relbox
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import require_folder
-from relbox.data.suites import SUITES
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import require_folder
+from relbox.sources.suites import SUITES
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "large_database.py"))
 

@@ -13,13 +13,13 @@ import pytest
 from toy_sweeps import until
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
-from relbox import files
-from relbox.errors import RelboxError
-from relbox.options import Options
+from relbox.core import files
+from relbox.core.errors import RelboxError
+from relbox.core.options import Options
+from relbox.core.settings import Settings
 from relbox.protocol.method import ready_method
-from relbox.results.store import read_records
+from relbox.records.store import read_records
 from relbox.runtimes.apptainer import ApptainerRuntime
-from relbox.settings import Settings
 from relbox_sdk.wire import PROTOCOL_VERSION
 
 pytestmark = [pytest.mark.cluster, pytest.mark.docker]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from relbox.cli import main
-from relbox.results.store import read_records
+from relbox.records.store import read_records
 
 TASKS = ["rel-f1/driver-dnf", "rel-f1/driver-top3", "rel-f1/driver-position"]
 

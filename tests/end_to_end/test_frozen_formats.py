@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from toy_tasks import relbox
 
-from relbox.results.store import read_record
+from relbox.core.settings import Settings
+from relbox.records.store import read_record
 from relbox.runtimes.base import Launch
 from relbox.runtimes.local import LocalRuntime
-from relbox.settings import Settings
 
 V1 = Path(__file__).resolve().parents[1] / "fixtures" / "v1"
 

@@ -8,7 +8,7 @@ from toy_tasks import relbox as command
 from toy_tasks import write_method, write_shop
 
 import relbox
-from relbox.settings import Settings
+from relbox.core.settings import Settings
 
 PROBE = """
 import socket

@@ -9,8 +9,8 @@ import pytest
 from toy_sweeps import Workshop, until
 from toy_tasks import relbox
 
-from relbox.results.store import read_records
-from relbox.sweeps import queue
+from relbox.records.store import read_records
+from relbox.workflows.sweep import queue
 
 pytestmark = pytest.mark.cluster
 

@@ -5,8 +5,8 @@ import pytest
 from toy_sweeps import Workshop, until
 from toy_tasks import RELBOX, json_lines, relbox
 
-from relbox.options import available_cpus, available_memory_bytes
-from relbox.results.store import read_records
+from relbox.core.options import available_cpus, available_memory_bytes
+from relbox.records.store import read_records
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import pytest
 import tabpfn_stand_in
 from tabpfn_stand_in import TOKEN
 
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import METHODS, require_folder
 from relbox.cli import main
-from relbox.results.store import read_records
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import METHODS, require_folder
+from relbox.records.store import read_records
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("docker_engine")]
 

@@ -3,7 +3,7 @@
 import pytest
 from toy_tasks import relbox, write_method
 
-from relbox.catalog.manifest import built_in_methods
+from relbox.packaging.manifest import built_in_methods
 
 # These need weights or a service, and are verified with stand-ins in test_tabpfn.py.
 WITH_STAND_INS = {"rdblearn", "tabpfn-rel-client", "tabpfn-rel-local"}

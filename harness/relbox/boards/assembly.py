@@ -12,8 +12,8 @@ from relbox.boards.ranking import ANCHOR, Board, Score, rank, score_of
 from relbox.boards.relarena import read_relarena
 from relbox.boards.result import Note, Result, from_record, is_possible
 from relbox.boards.wording import count, listing
-from relbox.errors import RelboxError
-from relbox.results.store import read_records
+from relbox.core.errors import RelboxError
+from relbox.records.store import read_records
 
 FEW_TASKS = 10
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from relbox.boards.result import TASK_TYPES, Note, Result
 from relbox.boards.wording import count, listing
-from relbox.errors import RelboxError
+from relbox.core.errors import RelboxError
 
 MIXABLE = ("profile", "trials", "data", "version")
 Key = TypeVar("Key", bound=Hashable)

@@ -11,7 +11,7 @@ from pathlib import Path
 from relbox.boards.comparable import Choices, grouped
 from relbox.boards.result import Note, Result
 from relbox.boards.wording import count, listing
-from relbox.catalog.manifest import built_in_methods
+from relbox.packaging.manifest import built_in_methods
 
 DEFAULT_FOLDER = Path("results")
 

@@ -12,8 +12,8 @@ from relbox.boards.ranking import Board, Row, Score
 from relbox.boards.relarena import relarena_rows
 from relbox.boards.result import METRIC_NAMES
 from relbox.boards.wording import MISSING, count, duration, listing, printable, score_text
-from relbox.errors import RelboxError
-from relbox.spreadsheets import csv_text
+from relbox.core.errors import RelboxError
+from relbox.core.spreadsheets import csv_text
 
 TITLES = {"models": "Models", "all": "Models and systems"}
 GRID_TASKS = 5

@@ -11,9 +11,9 @@ import msgspec
 
 from relbox.boards import paper
 from relbox.boards.result import TASK_TYPES, Result, is_possible
-from relbox.errors import RelboxError
-from relbox.files import value_digest
-from relbox.results.record import FinalFit, Trial
+from relbox.core.errors import RelboxError
+from relbox.core.files import value_digest
+from relbox.records.record import FinalFit, Trial
 
 Name = Annotated[str, msgspec.Meta(pattern=r"^\S(.*\S)?\Z")]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbox.boards.wording import printable
-from relbox.files import value_digest
-from relbox.results.record import FinalFit, Record, Trial
+from relbox.core.files import value_digest
+from relbox.records.record import FinalFit, Record, Trial
 
 Source = Literal["run", "imported", "published"]
 TASK_TYPES = {"roc_auc": "binary_classification", "mae": "regression"}

@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from relbox.errors import RelboxError
-from relbox.progress import say
-from relbox.settings import Settings
+from relbox.core.console import say
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
 
 COMMANDS = {
     "bench": "run methods on tasks and score them",

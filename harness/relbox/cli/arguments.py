@@ -5,8 +5,8 @@ import dataclasses
 import re
 from pathlib import Path
 
-from relbox.options import RUNTIMES, Options
-from relbox.settings import Settings
+from relbox.core.options import RUNTIMES, Options
+from relbox.core.settings import Settings
 
 
 def duration(text: str) -> float:

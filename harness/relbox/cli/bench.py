@@ -2,11 +2,11 @@
 
 import argparse
 
-from relbox.benchmark import admit, make_job, run_job
 from relbox.cli import arguments
-from relbox.results.summary import report
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.runtimes.registry import open_runtime
+from relbox.workflows.bench.job import admit, make_job, run_job
+from relbox.workflows.bench.summary import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     with open_runtime(job.options.runtime, arguments.settings_of(args, settings)) as runtime:
         methods = admit(job, runtime)
         if args.harness == "container" and runtime.name == "docker":
-            from relbox.contained import run_contained
+            from relbox.workflows.bench.in_container import run_contained
 
             return run_contained(job, methods, runtime, as_json=args.json)
         return report(run_job(job, methods, runtime), as_json=args.json)

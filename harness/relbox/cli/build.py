@@ -2,11 +2,11 @@
 
 import argparse
 
-from relbox.catalog.manifest import require_folder
-from relbox.errors import RelboxError
-from relbox.options import RUNTIMES
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
+from relbox.core.errors import RelboxError
+from relbox.core.options import RUNTIMES
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import require_folder
+from relbox.runtimes.registry import open_runtime
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     for method in args.methods:
         require_folder(method)
     if args.harness:
-        from relbox.contained import tag_harness_image
+        from relbox.workflows.bench.in_container import tag_harness_image
 
         print(tag_harness_image(settings))
     elif not args.methods:

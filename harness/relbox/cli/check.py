@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from tabulate import tabulate
 
-from relbox.data.tasks import load_task
-from relbox.settings import Settings
-from relbox.userdb.summary import pool, summarize
+from relbox.core.settings import Settings
+from relbox.sources.loading import load_task
+from relbox.sources.user.summary import pool, summarize
 
 _LINES_PER_SPLIT = 12
 _KINDS = {"string": "text", "large_string": "text", "bool": "boolean", "timestamp": "time", "date32": "time"}

@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from relbox.diagnosis import REQUIRED, diagnose
-from relbox.progress import printable
-from relbox.settings import Settings
+from relbox.core.console import printable
+from relbox.core.settings import Settings
+from relbox.workflows.doctor import REQUIRED, diagnose
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

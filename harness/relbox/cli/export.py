@@ -5,11 +5,11 @@ import contextlib
 from pathlib import Path
 
 from relbox.cli import arguments
-from relbox.files import check_writable
-from relbox.replay.bundle import export_run
-from relbox.results.store import find_run
+from relbox.core.files import check_writable
+from relbox.core.settings import Settings
+from relbox.records.store import find_run
 from relbox.runtimes.docker import DockerRuntime
-from relbox.settings import Settings
+from relbox.workflows.replay.bundle import export_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from relbox.settings import Settings
-from relbox.userdb import DEMO_TASKS, write_demo
-from relbox.userdb.draft import write_draft
+from relbox.core.settings import Settings
+from relbox.sources.user import DEMO_TASKS, write_demo
+from relbox.sources.user.draft.writing import write_draft
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from relbox.boards import Leaderboard, formats, leaderboard
 from relbox.boards.comparable import MIXABLE, Choices
 from relbox.boards.entrants import DEFAULT_FOLDER
 from relbox.boards.result import TASK_TYPES
-from relbox.settings import Settings
+from relbox.core.settings import Settings
 
 WRITERS = {
     "table": formats.terminal,

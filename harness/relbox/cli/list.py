@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from relbox.catalog.manifest import built_in_methods
-from relbox.data.suites import SUITES, TASK_TYPES
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import built_in_methods
+from relbox.sources.suites import SUITES, TASK_TYPES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,9 @@
 
 import argparse
 
-from relbox.catalog.environments import lock_method
-from relbox.catalog.manifest import require_folder
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import lock_method
+from relbox.packaging.manifest import require_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

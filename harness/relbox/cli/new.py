@@ -6,9 +6,9 @@ import shlex
 import shutil
 from pathlib import Path
 
-from relbox.catalog.manifest import METHODS, built_in_methods, package_folder
-from relbox.errors import RelboxError
-from relbox.settings import Settings
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import METHODS, built_in_methods, package_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise RelboxError(f"{folder} is not empty; name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for file in ("model.py", "test_model.py", "requirements.in"):
-        shutil.copyfile(package_folder("relbox") / "authoring" / "template" / file, folder / file)
+        shutil.copyfile(package_folder("relbox") / "packaging" / "template" / file, folder / file)
     shutil.copyfile(METHODS / "sdk" / "requirements.lock", folder / "requirements.lock")
     (folder / "method.toml").write_text(f'name = "{name}"\nentry = "model:ShrunkMean"\n')
     quoted = shlex.quote(str(folder))

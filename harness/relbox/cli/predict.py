@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 from relbox.cli import arguments
-from relbox.errors import RelboxError
-from relbox.forecasts.forecast import DEFAULT_METHOD, Request, forecast, read_time
-from relbox.progress import printable
-from relbox.settings import Settings
+from relbox.core.console import printable
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
+from relbox.workflows.forecast.forecast import DEFAULT_METHOD, Request, forecast, read_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from relbox.benchmark import admit, make_job
 from relbox.cli import arguments
-from relbox.errors import MethodError
-from relbox.progress import say
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
-from relbox.sweeps.preparation import prepare_task
+from relbox.core.console import say
+from relbox.core.errors import MethodError
+from relbox.core.settings import Settings
+from relbox.runtimes.registry import open_runtime
+from relbox.workflows.bench.job import admit, make_job
+from relbox.workflows.sweep.preparation import prepare_task
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,14 +7,14 @@ import sys
 
 import docker
 
-from relbox.authoring.findings import report_findings
-from relbox.authoring.verify import verify
-from relbox.catalog import images
-from relbox.catalog.manifest import find_folder
 from relbox.cli import arguments
-from relbox.errors import RelboxError
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
+from relbox.packaging import images
+from relbox.packaging.manifest import find_folder
 from relbox.runtimes.docker import DockerRuntime, engine_errors
-from relbox.settings import Settings
+from relbox.workflows.verify.findings import report_findings
+from relbox.workflows.verify.verify import verify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from relbox.cli.leaderboard import add_board_arguments, build, print_notes
-from relbox.settings import Settings
+from relbox.core.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> int:
     board = build(args)
     print_notes(board)
-    from relbox.report.contents import write_report  # Help and refusals need not wait for matplotlib.
+    from relbox.boards.report.contents import write_report  # Help and refusals need not wait for matplotlib.
 
     *others, last = write_report(board, args.out, summary=args.summary)
     print(f"Wrote {last} and {len(others)} other files.")

@@ -5,16 +5,16 @@ import contextlib
 import dataclasses
 from pathlib import Path
 
-from relbox import archive
 from relbox.cli import arguments
-from relbox.errors import MethodError, RelboxError
-from relbox.options import available_cpus
-from relbox.progress import printable
-from relbox.replay import compare, inputs
-from relbox.results.record import Record
-from relbox.results.store import find_run, read_record
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
+from relbox.core import archive
+from relbox.core.console import printable
+from relbox.core.errors import MethodError, RelboxError
+from relbox.core.options import available_cpus
+from relbox.core.settings import Settings
+from relbox.records.record import Record
+from relbox.records.store import find_run, read_record
+from relbox.runtimes.registry import open_runtime
+from relbox.workflows.replay import compare, inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         )
         with open_runtime(args.runtime or record.runtime, settings) as runtime:
             if exported and runtime.name == "docker":
-                from relbox.replay.bundle import load_image
+                from relbox.workflows.replay.bundle import load_image
 
                 load_image(folder, runtime)
             method = inputs.recorded_method(record, runtime, options, args.method)

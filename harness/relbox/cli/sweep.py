@@ -5,15 +5,15 @@ import dataclasses
 import signal
 from pathlib import Path
 
-from relbox.benchmark import make_job
 from relbox.cli import arguments
-from relbox.errors import RelboxError
-from relbox.settings import Settings
-from relbox.sweeps import views
-from relbox.sweeps.file import Values, overlay, read_sweep
-from relbox.sweeps.groups import Cluster, Group
-from relbox.sweeps.survey import State
-from relbox.sweeps.sweep import look, sweep
+from relbox.core.errors import RelboxError
+from relbox.core.settings import Settings
+from relbox.workflows.bench.job import make_job
+from relbox.workflows.sweep import views
+from relbox.workflows.sweep.file import Values, overlay, read_sweep
+from relbox.workflows.sweep.groups import Cluster, Group
+from relbox.workflows.sweep.survey import State
+from relbox.workflows.sweep.sweep import look, sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import argparse
 import os
 import subprocess
 
-from relbox.catalog.environments import environment
-from relbox.catalog.manifest import METHODS, package_folder, require_folder
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.environments import environment
+from relbox.packaging.manifest import METHODS, package_folder, require_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,12 +3,12 @@
 import argparse
 import sys
 
-from relbox.authoring.findings import report_findings
-from relbox.authoring.verify import verify
-from relbox.catalog.manifest import find_folder
 from relbox.cli import arguments
-from relbox.runtimes.choice import open_runtime
-from relbox.settings import Settings
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import find_folder
+from relbox.runtimes.registry import open_runtime
+from relbox.workflows.verify.findings import report_findings
+from relbox.workflows.verify.verify import verify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from relbox.progress import printable
-from relbox.settings import Settings
+from relbox.core.console import printable
+from relbox.core.settings import Settings
 
 STEP_CHARACTERS = 32_000
 RUN_CHARACTERS = 1_000_000

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relbox import cache
-from relbox.catalog.manifest import NAME_PATTERN
-from relbox.catalog.weights import fetch_weights
-from relbox.errors import MethodError, RelboxError
-from relbox.options import Options
-from relbox.progress import say
+from relbox.core import cache
+from relbox.core.console import say
+from relbox.core.errors import MethodError, RelboxError
+from relbox.core.options import Options
+from relbox.packaging.manifest import NAME_PATTERN
+from relbox.packaging.weights import fetch_weights
+from relbox.protocol.client import Session
 from relbox.runtimes.base import Launch, Program, Runtime
-from relbox.runtimes.session import Session
 from relbox_sdk import Task
 from relbox_sdk.wire import PROTOCOL_VERSION
 from relbox_sdk.wire import method_pb2 as pb

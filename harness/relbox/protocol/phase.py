@@ -12,13 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from relbox import files
-from relbox.data.splits import SplitFiles
-from relbox.errors import MethodError, UnclearError
+from relbox.core import files
+from relbox.core.errors import MethodError, UnclearError
+from relbox.protocol.client import Session
 from relbox.protocol.prepare import max_output_bytes, prepare
 from relbox.protocol.scoring import check_predictions
 from relbox.protocol.work import Listener, Work
-from relbox.runtimes.session import Session
+from relbox.tasks.splits import SplitFiles
 from relbox_sdk.wire import method_pb2 as pb
 
 # Up to here a fit gains little from a second core, and several fit in memory at once.

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from relbox.errors import MethodError
+from relbox.core.errors import MethodError
 from relbox_sdk.wire import method_pb2 as pb
 
 MAX_TRIALS = 10_000

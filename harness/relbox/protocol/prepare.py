@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from relbox import cache
-from relbox.data.splits import SplitFiles
-from relbox.errors import MethodError
+from relbox.core import cache
+from relbox.core.errors import MethodError
+from relbox.protocol.client import Session
 from relbox.protocol.work import Listener, Work
-from relbox.runtimes.session import Session
+from relbox.tasks.splits import SplitFiles
 from relbox_sdk.wire import method_pb2 as pb
 
 _OUTPUT_FILE = "output"

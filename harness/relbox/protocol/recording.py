@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 
 import relbox
-from relbox import files
-from relbox.errors import InfrastructureError, MethodError
-from relbox.hardware import hardware
+from relbox.core import files
+from relbox.core.errors import InfrastructureError, MethodError
 from relbox.protocol import scoring
+from relbox.protocol.hardware import hardware
 from relbox.protocol.run import CHECKSUM_FILE, Run, checksum
 from relbox.protocol.solve import Solution, budget, solve
 from relbox.protocol.work import Work
-from relbox.results.predictions import predictions_fingerprint, write_predictions
-from relbox.results.record import FORMAT_VERSION, RECORD_FILE, FinalFit, Record, Rows, Seconds
+from relbox.records.predictions import predictions_fingerprint, write_predictions
+from relbox.records.record import FORMAT_VERSION, RECORD_FILE, FinalFit, Record, Rows, Seconds
 from relbox_sdk.arrays import to_numpy
 from relbox_sdk.wire import PROTOCOL_VERSION
 

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import msgspec
 
-from relbox import files
-from relbox.data.splits import Splits
-from relbox.errors import RelboxError
-from relbox.options import Options
+from relbox.core import files
+from relbox.core.errors import RelboxError
+from relbox.core.image import Image
+from relbox.core.options import Options
 from relbox.protocol import scoring
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.solve import budget
-from relbox.results.journal import Journal
-from relbox.results.predictions import predictions_fingerprint, read_predictions
-from relbox.results.record import FORMAT_VERSION, RECORD_FILE, Image, Record
-from relbox.results.store import read_record
+from relbox.records.journal import Journal
+from relbox.records.predictions import predictions_fingerprint, read_predictions
+from relbox.records.record import FORMAT_VERSION, RECORD_FILE, Record
+from relbox.records.store import read_record
+from relbox.tasks.splits import Splits
 from relbox_sdk.arrays import to_numpy
 
 UNFINISHED = ".unfinished"

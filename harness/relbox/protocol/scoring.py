@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from relbox.errors import MethodError
+from relbox.core.errors import MethodError
 from relbox_sdk import Task
 
 _BOOTSTRAP_ROUNDS = 200

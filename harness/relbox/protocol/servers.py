@@ -4,10 +4,10 @@ import collections
 import contextlib
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from relbox.errors import RelboxError
+from relbox.core.errors import RelboxError
+from relbox.protocol.client import Session
 from relbox.protocol.method import ReadyMethod
 from relbox.runtimes.base import Runtime
-from relbox.runtimes.session import Session
 
 _AHEAD = 2
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from relbox.data.splits import SplitFiles, Splits
-from relbox.errors import MethodError, RelboxError
-from relbox.options import Options
-from relbox.progress import say
+from relbox.core.console import say
+from relbox.core.errors import MethodError, RelboxError
+from relbox.core.options import Options
 from relbox.protocol import scoring
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.phase import Fit, Outcome, Phase
 from relbox.protocol.plan import plan
 from relbox.protocol.work import Work
-from relbox.results.journal import Journal
-from relbox.results.record import Trial
+from relbox.records.journal import Journal
+from relbox.records.record import Trial
+from relbox.tasks.splits import SplitFiles, Splits
 from relbox_sdk.arrays import to_numpy
 from relbox_sdk.wire import method_pb2 as pb
 

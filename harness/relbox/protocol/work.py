@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
-from relbox.errors import MethodError
-from relbox.options import Options
-from relbox.progress import Progress
+from relbox.core.console import Progress
+from relbox.core.errors import MethodError
+from relbox.core.options import Options
 from relbox.protocol.log import RunLog
 from relbox.protocol.servers import Servers
 from relbox_sdk.wire import method_pb2 as pb

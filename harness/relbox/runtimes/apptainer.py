@@ -9,14 +9,15 @@ from pathlib import Path
 
 import msgspec
 
-from relbox import cache
-from relbox.catalog.manifest import Flavour, find_folder
-from relbox.errors import InfrastructureError, RelboxError
+from relbox.core import cache
+from relbox.core.errors import InfrastructureError, RelboxError
+from relbox.core.scratch import scratch_folder
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import Flavour, find_folder
 from relbox.runtimes import sif
 from relbox.runtimes.base import SOCKET_MOUNT, WEIGHTS_MOUNT, Launch, Process, Program, Runtime
-from relbox.runtimes.child import ChildProcess, scratch_folder
+from relbox.runtimes.child import ChildProcess
 from relbox.runtimes.docker import DockerRuntime, check_protocol, engine_errors
-from relbox.settings import Settings
 
 _FILE_SOURCES = {"docker-archive": sif.from_archive, "sif": sif.from_file}
 # Sites bind their shared disks into every container, and the labels lie on those.

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from relbox import janitor
-from relbox.catalog.manifest import Flavour
-from relbox.results.record import Image
-from relbox.settings import Settings
+from relbox.core import janitor
+from relbox.core.image import Image
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import Flavour
 
 SOCKET_NAME = "method.sock"
 SOCKET_MOUNT = "/run/relbox"

@@ -5,22 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from relbox import janitor
+from relbox.core import janitor
 from relbox.runtimes.base import SOCKET_NAME, Process
-from relbox.settings import Settings
-
-
-def scratch_folder(settings: Settings) -> Path:
-    """On the cache's disk, because the system's temporary folder is often memory. RELBOX_SCRATCH_DIR moves it."""
-    root = Path(settings.environ.get("RELBOX_SCRATCH_DIR") or settings.cache / "scratch")
-    root.mkdir(parents=True, exist_ok=True)
-    folder = tempfile.mkdtemp(dir=root)
-    janitor.watch("folder", folder)
-    return Path(folder)
 
 
 class ChildProcess(Process):

@@ -11,11 +11,12 @@ from typing import Any
 import docker
 from docker.types import DeviceRequest, LogConfig, Mount
 
-from relbox import janitor
-from relbox.catalog import images
-from relbox.catalog.manifest import Flavour, find_folder
-from relbox.errors import InfrastructureError, RelboxError
-from relbox.results.record import Image
+from relbox.core import janitor
+from relbox.core.errors import InfrastructureError, RelboxError
+from relbox.core.image import Image
+from relbox.core.settings import Settings
+from relbox.packaging import images
+from relbox.packaging.manifest import Flavour, find_folder
 from relbox.runtimes.base import (
     SOCKET_MOUNT,
     SOCKET_NAME,
@@ -26,7 +27,6 @@ from relbox.runtimes.base import (
     Runtime,
     is_digest_reference,
 )
-from relbox.settings import Settings
 from relbox_sdk.wire import PROTOCOL_VERSION
 
 _NOBODY = "65534:65534"

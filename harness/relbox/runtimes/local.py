@@ -6,13 +6,14 @@ import csv
 import os
 from pathlib import Path
 
-from relbox import cache
-from relbox.catalog import code
-from relbox.catalog.environments import SITE_PACKAGES, environment
-from relbox.catalog.manifest import Flavour, find_folder, tree_digest
-from relbox.errors import InfrastructureError, RelboxError
+from relbox.core import cache
+from relbox.core.errors import InfrastructureError, RelboxError
+from relbox.core.scratch import scratch_folder
+from relbox.packaging import code
+from relbox.packaging.environments import SITE_PACKAGES, environment
+from relbox.packaging.manifest import Flavour, find_folder, tree_digest
 from relbox.runtimes.base import SOCKET_NAME, Launch, Process, Program, Runtime
-from relbox.runtimes.child import ChildProcess, scratch_folder
+from relbox.runtimes.child import ChildProcess
 
 
 class LocalRuntime(Runtime):

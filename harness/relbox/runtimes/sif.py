@@ -12,12 +12,12 @@ from pathlib import Path
 import docker
 import msgspec
 
-from relbox import cache, files
-from relbox.errors import RelboxError
-from relbox.progress import say
-from relbox.results.record import Image
+from relbox.core import cache, files
+from relbox.core.console import say
+from relbox.core.errors import RelboxError
+from relbox.core.image import Image
+from relbox.core.settings import Settings
 from relbox.runtimes.base import is_digest_reference
-from relbox.settings import Settings
 
 _SIF_FILE = "image.sif"
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbox.boards import formats, leaderboard
-from relbox.errors import RelboxError
-from relbox.results.record import Image
+from relbox.core.errors import RelboxError
+from relbox.core.image import Image
 
 LATER = "2027-02-01T00:00:00Z"
 

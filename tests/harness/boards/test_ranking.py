@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from relbox.boards import leaderboard
 from relbox.boards.significance import critical_difference, rank_groups
-from relbox.results.record import Trial
+from relbox.records.record import Trial
 
 PAPER_ELO = {
     "rt-plurel": (None, 1861.2),

@@ -14,7 +14,7 @@ from board_records import record, runs, save
 from relbox.boards import formats, leaderboard
 from relbox.boards.relarena import read_relarena
 from relbox.cli import main
-from relbox.errors import RelboxError
+from relbox.core.errors import RelboxError
 
 ROOT = Path(__file__).resolve().parents[3]
 HEADER = "model,dataset,task,seed,metric,selected,config_tag,test_score\n"

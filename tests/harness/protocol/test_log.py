@@ -3,8 +3,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relbox.core.settings import Settings
 from relbox.protocol.log import STEP_CHARACTERS, RunLog
-from relbox.settings import Settings
 
 SECRET = "QWERTYUIOPLKJ"
 

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, settings, options, files, the cache and the console."""

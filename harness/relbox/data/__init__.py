@@ -1,1 +1,0 @@
-"""Tasks and their data: sources, censoring and fingerprints."""

@@ -1,0 +1,1 @@
+"""Where tasks come from: RelBench, and databases that users describe in YAML."""

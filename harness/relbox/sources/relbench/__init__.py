@@ -1,0 +1,1 @@
+"""RelBench's tasks, read from either of its two layouts."""

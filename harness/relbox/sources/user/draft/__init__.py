@@ -1,0 +1,1 @@
+"""Drafting the two YAML files from tables, for `relbox init`."""

@@ -1,0 +1,1 @@
+"""The checks that keep the future out of labels and features."""

@@ -1,0 +1,1 @@
+"""The anchors of each split, and the query that gives their labels."""

@@ -1,0 +1,61 @@
+"""From a task file to its data, through the cache. DuckDB and pandas are imported only to build."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from relbox.core import cache, files
+from relbox.core.settings import Settings
+from relbox.sources.user.built import BuiltDatabase, BuiltTables, BuiltTask, task_data
+from relbox.sources.user.spec.model import DatabaseFile
+from relbox.sources.user.spec.reader import read_task
+from relbox.tasks.task_data import TaskData
+
+T = TypeVar("T")
+
+
+def load_task(path: Path, settings: Settings) -> TaskData:
+    """The task's tables and labels, after every check and guard. Raises `RelboxError` for a refused input."""
+    task = read_task(path)
+    database = load_database(task.database, settings)
+
+    def build(folder: Path) -> BuiltTask:
+        from relbox.sources.user.build import build_benchmark
+
+        return build_benchmark(task, database, folder)
+
+    return task_data(task, database, *cached(settings, ["task", database.folder.name, task.spec], BuiltTask, build))
+
+
+def load_database(database: DatabaseFile, settings: Settings) -> BuiltDatabase:
+    def build(folder: Path) -> BuiltTables:
+        from relbox.sources.user.read.database import build_database
+
+        return build_database(database, folder)
+
+    stamps = [
+        (table, files.file_stamp(part))
+        for table in database.tables
+        for path in database.files(table)
+        # SQLite and DuckDB keep their latest rows in a log beside the file.
+        for part in (path, Path(f"{path}-wal"), Path(f"{path}.wal"))
+        if part.is_file() and part.stat().st_size
+    ]
+    # As text, because the order of the tables and of their keys is part of the result.
+    description = msgspec.json.encode(database.tables).decode()
+    folder, built = cached(settings, ["database", description, stamps], BuiltTables, build)
+    return BuiltDatabase(folder, built.tables, built.findings)
+
+
+def cached(settings: Settings, inputs: object, kind: type[T], build: Callable[[Path], T]) -> tuple[Path, T]:
+    """The folder that `build` fills for these inputs and this code, and what it returned."""
+    entry = cache.entry_path(settings.cache, "userdb", [_code_digest(), inputs])
+    return entry, cache.cached(entry, kind, build)
+
+
+@functools.cache
+def _code_digest() -> str:
+    return files.value_digest([files.file_digest(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])

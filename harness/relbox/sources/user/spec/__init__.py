@@ -1,0 +1,1 @@
+"""The two YAML files: their keys, their limits and how they are read."""

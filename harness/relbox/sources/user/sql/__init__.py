@@ -1,0 +1,1 @@
+"""Running users' SQL in DuckDB, and the rules that it must keep."""

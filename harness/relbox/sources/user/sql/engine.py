@@ -1,0 +1,112 @@
+"""DuckDB with bounded memory, and the quoting that keeps users' names and values out of the SQL's structure."""
+
+import contextlib
+import datetime
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from relbox.core.errors import RelboxError
+from relbox.sources.user.spec.limits import MEMORY_LIMIT
+
+INTEGER_TYPES = {sign + kind for sign in ("", "U") for kind in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
+FLOAT_TYPES = {"FLOAT", "DOUBLE"}
+
+
+class Engine:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self.connection = duckdb.connect(
+            config={
+                "memory_limit": MEMORY_LIMIT,
+                "temp_directory": str(scratch / "spill"),
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        # Each thread needs its own share of the memory limit.
+        self.threads = min(4, self.value("SELECT current_setting('threads')"))
+        self.run(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET threads = {self.threads}")
+
+    def run(self, sql: str) -> None:
+        self.connection.execute(sql)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return self.rows(sql)[0]
+
+    def value(self, sql: str) -> Any:
+        return self.row(sql)[0]
+
+    def arrow(self, sql: str) -> pa.Table:
+        return self.connection.sql(sql).to_arrow_table()
+
+    def types(self, relation: str) -> dict[str, str]:
+        bound = self.connection.sql(f"SELECT * FROM {relation}")
+        return dict(zip(bound.columns, map(str, bound.types), strict=True))
+
+
+@contextlib.contextmanager
+def open_engine(folder: Path) -> Iterator[Engine]:
+    """An engine that spills inside `folder`, and leaves nothing there."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        engine = Engine(Path(scratch))
+        try:
+            yield engine
+        except RuntimeError as error:
+            # This is how DuckDB reports Ctrl-C.
+            if str(error) == "Query interrupted":
+                engine.connection.interrupt()
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            engine.connection.close()
+
+
+@contextlib.contextmanager
+def blame(where: str, remedy: str) -> Iterator[None]:
+    """Turn DuckDB's and Arrow's errors into a refusal."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException:
+        raise RelboxError(
+            f"{where}: this needs more than {MEMORY_LIMIT} of memory and the free disk. "
+            "Keep fewer `columns`, simplify the query, or free space in the cache's file system."
+        ) from None
+    except (duckdb.Error, pa.ArrowException, UnicodeError) as error:
+        cause = " ".join(str(error).split("\n\nLINE ")[0].split())[:500].rstrip(".")
+        raise RelboxError(f"{where}: {cause}. {remedy}") from None
+
+
+def name(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def literal(value: str | Path | datetime.datetime) -> str:
+    if isinstance(value, datetime.datetime):
+        return f"TIMESTAMP '{value.isoformat(' ')}'"
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def exact_path(path: Path) -> str:
+    """DuckDB reads every path as a pattern."""
+    return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path.absolute()))
+
+
+def parquet(path: Path) -> str:
+    return f"read_parquet({literal(exact_path(path))}, hive_partitioning = false)"
+
+
+def is_number(kind: str) -> bool:
+    return kind in INTEGER_TYPES | FLOAT_TYPES or (kind.startswith("DECIMAL") and kind.endswith(")"))
+
+
+def is_time(kind: str) -> bool:
+    return kind == "DATE" or (kind.startswith("TIMESTAMP") and not kind.endswith("]"))

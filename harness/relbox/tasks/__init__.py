@@ -1,0 +1,1 @@
+"""A task as methods receive it: censored tables and label tables, as Parquet files."""

@@ -1,0 +1,180 @@
+"""Running methods on tasks: everything is checked first, then each run is done, skipped or resumed."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from relbox.core import files
+from relbox.core.console import Progress, say
+from relbox.core.errors import RelboxError
+from relbox.core.image import Image
+from relbox.core.options import Options
+from relbox.core.settings import Settings
+from relbox.packaging.manifest import find_folder
+from relbox.protocol.method import ReadyMethod, ready_method
+from relbox.protocol.recording import execute
+from relbox.protocol.run import UNFINISHED, Run
+from relbox.protocol.servers import Servers
+from relbox.protocol.solve import check_scorable
+from relbox.protocol.work import Work
+from relbox.records.record import Record
+from relbox.runtimes.base import Runtime
+from relbox.runtimes.registry import open_runtime
+from relbox.sources.loading import CensoredTask, censored_task
+from relbox.sources.suites import choose_tasks
+from relbox_sdk import Task
+
+PathText = str | os.PathLike[str]
+_RETRY_PAUSES_SECONDS = (0.0, 2.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Every method on every task with every seed."""
+
+    methods: Sequence[str]
+    tasks: Sequence[str]
+    seeds: Sequence[int]
+    options: Options
+    results: Path
+    bars: bool = False
+    censored: Mapping[str, CensoredTask] = field(default_factory=dict)
+    """Tasks that were loaded beforehand, for a harness that cannot reach their sources."""
+
+
+def bench(
+    methods: PathText | Sequence[PathText],
+    *,
+    suite: str | None = None,
+    tasks: PathText | Sequence[PathText] = (),
+    seeds: Sequence[int] = (0,),
+    results: PathText = "results",
+    **options: Any,
+) -> list[Record]:
+    """What `relbox bench` does. `options` are the fields of `Options`.
+
+    A refused input raises RelboxError. A run that fails is returned, with the status `failed`.
+    """
+    settings = Settings.from_environment()
+    job = make_job(_texts(methods), suite, _texts(tasks), seeds, Options(**options), Path(results))
+    with open_runtime(job.options.runtime, settings) as runtime:
+        return list(run_job(job, admit(job, runtime), runtime))
+
+
+def make_job(
+    methods: Sequence[str],
+    suite: str | None,
+    tasks: Sequence[str],
+    seeds: Sequence[int],
+    options: Options,
+    results: Path,
+    *,
+    read_only: bool = False,
+) -> Job:
+    """Refuses what can be refused without building or reading anything. `read_only` leaves `results` alone."""
+    for method in methods:
+        find_folder(method)
+    chosen = choose_tasks(suite, tasks)
+    check_seeds(seeds)
+    if not read_only:
+        files.check_folder(results)
+        (results / UNFINISHED).mkdir(exist_ok=True)
+    return Job(
+        methods=list(dict.fromkeys(methods)),
+        tasks=chosen,
+        seeds=list(dict.fromkeys(seeds)),
+        options=options,
+        results=results,
+        bars=sys.stderr.isatty(),
+    )
+
+
+def check_seeds(seeds: Sequence[int]) -> None:
+    if not seeds or not all(0 <= seed < 2**31 for seed in seeds):
+        raise RelboxError(f"Seeds must be from 0 to {2**31 - 1}, not {list(seeds)}.")
+
+
+def admit(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[ReadyMethod]:
+    """Fetch and check all data, and build every method, so that nothing is refused after work has begun."""
+    tasks: list[Task] = []
+    for text in job.tasks:
+        data = censored_task(text, runtime.settings)
+        for finding in data.findings:
+            say(f"{data.name}: {finding}")
+        check_scorable(data.name, data.splits)
+        tasks.append(data.splits.outer.task)
+    methods = [ready_method(text, runtime, job.options, prepare_only=prepare_only) for text in job.methods]
+    for method in methods:
+        unfit = [text for text, task in zip(job.tasks, tasks, strict=True) if not method.supports(task)]
+        if len(unfit) == len(tasks):
+            raise RelboxError(f"{method.name} does not take {tasks[0].task_type} tasks, such as {unfit[0]}.")
+        if unfit:
+            say(f"{method.name} does not take the task type of {', '.join(unfit)}; left out.")
+    offered = {name for method in methods for name in method.launch.weights}
+    if unused := sorted(job.options.weights.keys() - offered):
+        raise RelboxError(f"No method here has weights named `{unused[0]}`; they have: {', '.join(offered) or 'none'}.")
+    return methods
+
+
+def make_run(
+    job: Job, method: ReadyMethod, task: str, seed: int, settings: Settings, harness_image: Image | None = None
+) -> Run:
+    data = job.censored.get(task) or censored_task(task, settings)
+    return Run(
+        method=method,
+        task=data.name,
+        task_file=data.file,
+        data_state=data.data_state,
+        splits=data.splits,
+        seed=seed,
+        options=job.options,
+        results=job.results,
+        harness_image=harness_image,
+    )
+
+
+def run_job(
+    job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, harness_image: Image | None = None
+) -> Iterator[Record]:
+    """Each run's record, as it finishes. A failed run stops no other."""
+    pairs = [(task, seed) for task in job.tasks for seed in job.seeds]
+    for method in methods:
+        with contextlib.closing(Servers(method, runtime)) as servers:
+            for position, (task, seed) in enumerate(pairs):
+                for pause in (*_RETRY_PAUSES_SECONDS, None):
+                    # Made again for a retry, which rebuilds a damaged cache entry.
+                    run = make_run(job, method, task, seed, runtime.settings, harness_image)
+                    if not method.supports(run.splits.outer.task):
+                        break
+                    servers.expect(len(pairs) - position)
+                    record = _finish(run, servers, bars=job.bars)
+                    if record.fault != "infrastructure" or pause is None:
+                        yield record
+                        break
+                    servers.discard_started()
+                    time.sleep(pause)
+
+
+def _finish(run: Run, servers: Servers, *, bars: bool) -> Record:
+    with files.locked(run.journal.folder):
+        if record := run.finished():
+            files.remove(run.journal.folder)
+            say(f"{run.title}: finished earlier, skipped")
+            return record
+        start = time.monotonic()
+        with contextlib.closing(Progress(run.title, bars=bars)) as progress:
+            record = execute(run, Work(servers, run.options, progress, seed=run.seed))
+    if record.error:
+        say(f"{run.title}: FAILED: {record.error}")
+    else:
+        say(f"{run.title}: test {record.metric} {record.test_score:.4f} ({time.monotonic() - start:.1f} s)")
+    return record
+
+
+def _texts(value: PathText | Sequence[PathText]) -> list[str]:
+    return [os.fspath(each) for each in ([value] if isinstance(value, str | os.PathLike) else value)]

@@ -1,0 +1,128 @@
+"""Scoring a run's stored predictions again, replaying its configurations, and saying how the results compare."""
+
+import contextlib
+import math
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from relbox.core.console import Progress
+from relbox.core.errors import RelboxError
+from relbox.core.options import Options
+from relbox.core.scratch import scratch_folder
+from relbox.protocol import scoring, solve
+from relbox.protocol.hardware import hardware
+from relbox.protocol.method import ReadyMethod
+from relbox.protocol.servers import Servers
+from relbox.protocol.work import Work
+from relbox.records.journal import Journal
+from relbox.records.predictions import predictions_fingerprint, read_predictions
+from relbox.records.record import Record
+from relbox.runtimes.base import Runtime
+from relbox.tasks.splits import Splits
+from relbox_sdk.arrays import to_numpy
+
+
+@dataclass
+class Comparison:
+    tolerance: float
+    """For a score: absolute in ROC AUC, relative in MAE."""
+    differences: list[str] = field(default_factory=list)
+    within_tolerance: bool = True
+
+    def add_score(self, name: str, metric: str, recorded: float | None, found: float | None) -> None:
+        if recorded is None or found is None:
+            self.differences.append(f"{name}: the {metric} is {recorded} in the record and {found} now")
+            self.within_tolerance = False
+        # NumPy releases add up in different orders, which moves the last digits of equal predictions' scores.
+        elif not math.isclose(recorded, found, rel_tol=1e-12):
+            self.differences.append(f"{name}: {metric} {found:.6f}, recorded {recorded:.6f} ({found - recorded:+.2g})")
+            self.within_tolerance &= abs(found - recorded) <= self.tolerance * (recorded if metric == "mae" else 1)
+
+    def add_predictions(self, name: str, stored: np.ndarray, found: np.ndarray) -> None:
+        if changed := np.count_nonzero(stored != found):
+            gap = np.abs(stored - found).max()
+            self.differences.append(f"{name}: {changed} of {len(stored)} predictions differ, by up to {gap:.3g}")
+
+
+def rescore(record: Record, folder: Path, splits: Splits) -> Comparison:
+    """Whether the recorded scores are those of the stored predictions. Nothing is run, so nothing is tolerated."""
+    comparison, task = Comparison(tolerance=0), splits.outer.task
+    claims = [("test", "prediction", record.test_score)]
+    if record.kind == "model":
+        claims.append(("val", "prediction", record.val_score))
+        claims += [("test", "default_prediction", record.default_test_score)] * (record.default_test_score is not None)
+    for part, column, recorded in claims:
+        labels = to_numpy(getattr(splits, part)[task.target_col])
+        predictions = read_predictions(folder / f"{part}.parquet").get(column, np.empty(0))
+        if len(predictions) != len(labels):
+            raise RelboxError(f"{folder / part}.parquet has {len(predictions)} of {column} for {len(labels)} rows.")
+        found = scoring.score(task, labels, predictions)[scoring.metric_of(task)]
+        comparison.add_score(f"stored {part} {column.replace('_', ' ')}s", record.metric, recorded, found)
+    stored = predictions_fingerprint(read_predictions(folder / "test.parquet")["prediction"])
+    if [fit.predictions_fingerprint for fit in record.final_fits[:1]] != [stored]:
+        comparison.differences.append("the stored test predictions are not those that the record fingerprints")
+        comparison.within_tolerance = False
+    return comparison
+
+
+def replay(
+    record: Record,
+    folder: Path,
+    splits: Splits,
+    method: ReadyMethod,
+    runtime: Runtime,
+    options: Options,
+    *,
+    tolerance: float,
+    with_trials: bool,
+) -> Comparison:
+    solution = _run_again(record, splits, method, runtime, options, with_trials=with_trials)
+    comparison, task = Comparison(tolerance), splits.outer.task
+    for trial in solution.trials.values():
+        recorded = record.trials[trial.index].val_metrics[record.metric]
+        comparison.add_score(f"trial {trial.index}", record.metric, recorded, trial.val_metrics.get(record.metric))
+    if solution.trials and solution.selected != record.selected_trial:
+        comparison.differences.append(f"trial {solution.selected} would now be selected, not {record.selected_trial}")
+    elif solution.trials:
+        stored_val = read_predictions(folder / "val.parquet")["prediction"]
+        comparison.add_predictions("validation", stored_val, solution.val_predictions[solution.selected])
+    stored = read_predictions(folder / "test.parquet")
+    for fit, column, name in zip(record.final_fits, stored, ("test", "default's test"), strict=False):
+        predictions = solution.finals[fit.trial].predictions
+        found = scoring.score(task, to_numpy(splits.test[task.target_col]), predictions)[record.metric]
+        comparison.add_predictions(name, stored[column], predictions)
+        comparison.add_score(name, record.metric, fit.test_metrics[record.metric], found)
+    if comparison.differences:
+        then = {**msgspec.structs.asdict(record.hardware), "runtime": record.runtime}
+        now = {**msgspec.structs.asdict(hardware(method)), "runtime": runtime.name}
+        changes = [f"{name} {then[name]} then, {now[name]} now" for name in now if then[name] != now[name]]
+        comparison.differences.append(f"hardware: {'; '.join(changes) or 'as recorded'}")
+    return comparison
+
+
+def _run_again(
+    record: Record, splits: Splits, method: ReadyMethod, runtime: Runtime, options: Options, *, with_trials: bool
+) -> solve.Solution:
+    solution = solve.Solution()
+    with (
+        tempfile.TemporaryDirectory(dir=scratch_folder(runtime.settings)) as scratch,
+        contextlib.closing(Servers(method, runtime)) as servers,
+        contextlib.closing(Progress(f"{record.method} on {record.task}", bars=sys.stderr.isatty())) as progress,
+        solve.within_time_limit(options),
+    ):
+        # Preprocessing is part of the result, so its cache is not used.
+        work = Work(servers, options, progress, seed=record.seed, prepared=Path(scratch))
+        if method.is_system:
+            solve.run_system(work, splits, solution)
+            return solution
+        if with_trials:
+            configs = {trial.index: trial.config for trial in record.trials if not trial.error}
+            solve.tune(work, splits, configs, Journal(Path(scratch, "trials")), solution)
+        trials = {trial.index: trial for trial in record.trials} | solution.trials
+        solve.refit(work, splits, [trials[fit.trial or 0] for fit in record.final_fits], solution)
+    return solution
