@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from relbox.sources.user.built import BuiltDatabase, BuiltForecast, BuiltTask
+from relbox.sources.user.built import BuiltDatabase
+from relbox.sources.user.built_task import BuiltForecast, BuiltTask
 from relbox.sources.user.guards import columns as leaks
 from relbox.sources.user.guards import window as guards
 from relbox.sources.user.labels.query import LabelQuery, open_query, too_many_rows
 from relbox.sources.user.labels.rows import LabelRows
 from relbox.sources.user.labels.schedule import Schedule, Time, read_schedule, read_time, show
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.model import TaskFile
+from relbox.sources.user.spec.task import TaskFile
 from relbox.sources.user.sql.engine import literal, name
 from relbox_sdk import TaskType
 

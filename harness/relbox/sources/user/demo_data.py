@@ -15,7 +15,7 @@ from relbox.core import files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.user.loading import cached, load_task
-from relbox.sources.user.spec.model import hint
+from relbox.sources.user.spec.names import hint
 from relbox.tasks.task_data import TaskData
 from relbox_sdk.arrays import from_numpy
 

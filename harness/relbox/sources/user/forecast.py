@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.sources.user.built import BuiltDatabase, BuiltForecast, task_data
+from relbox.sources.user.built import BuiltDatabase
+from relbox.sources.user.built_task import BuiltForecast, task_data
 from relbox.sources.user.loading import cached, load_database
 from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_positions
-from relbox.sources.user.spec.model import TaskFile
-from relbox.sources.user.spec.reader import read_task
+from relbox.sources.user.spec.task import TaskFile, read_task
 from relbox.tasks.task_data import TaskData
 
 

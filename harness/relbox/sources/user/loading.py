@@ -9,9 +9,10 @@ import msgspec
 
 from relbox.core import cache, files
 from relbox.core.settings import Settings
-from relbox.sources.user.built import BuiltDatabase, BuiltTables, BuiltTask, task_data
-from relbox.sources.user.spec.model import DatabaseFile
-from relbox.sources.user.spec.reader import read_task
+from relbox.sources.user.built import BuiltDatabase, BuiltTables
+from relbox.sources.user.built_task import BuiltTask, task_data
+from relbox.sources.user.spec.database import DatabaseFile
+from relbox.sources.user.spec.task import read_task
 from relbox.tasks.task_data import TaskData
 
 T = TypeVar("T")

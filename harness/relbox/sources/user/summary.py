@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from relbox.sources.user.built import PRIVATE, SPLITS
+from relbox.sources.user.built import PRIVATE
+from relbox.sources.user.built_task import SPLITS
 from relbox.tasks.censor import count_rows
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk.arrays import to_numpy

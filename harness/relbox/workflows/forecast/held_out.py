@@ -19,7 +19,7 @@ from relbox.sources.loading import CensoredTask
 from relbox.sources.user import load_task
 from relbox.sources.user.labels.schedule import read_schedule
 from relbox.sources.user.loading import load_database
-from relbox.sources.user.spec.reader import read_task
+from relbox.sources.user.spec.task import read_task
 from relbox.tasks.splits import make_splits
 from relbox.tasks.task_data import TaskData
 from relbox.workflows.bench.job import Job, run_job

@@ -11,7 +11,7 @@ from relbox.core.console import say
 from relbox.core.errors import RelboxError
 from relbox.core.spreadsheets import Lines, as_text, is_formula
 from relbox.sources.user import Forecast
-from relbox.sources.user.spec.reader import read_task
+from relbox.sources.user.spec.task import read_task
 
 
 def forecast_table(forecast: Forecast, predictions: np.ndarray) -> pa.Table:

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from relbox.cli import main
-from relbox.sources.user.sql.engine import Engine
+from relbox.sources.user.sql.engine import SqlEngine
 from relbox.tasks.splits import make_splits
 
 
@@ -51,8 +51,8 @@ def test_ctrl_c_during_a_query_ends_it_and_leaves_no_partial_entry(shop, relbox,
             threading.Timer(0.3, _thread.interrupt_main).start()
         run(engine, sql)
 
-    run = Engine.run
-    monkeypatch.setattr(Engine, "run", run_interrupted)
+    run = SqlEngine.run
+    monkeypatch.setattr(SqlEngine, "run", run_interrupted)
     shop.label("(SELECT max(hash(range)) % 2 FROM range(1_000_000_000_000))")
     assert relbox("check", shop.save()) == (130, "", "relbox: interrupted\n")
     assert not list(shop.settings.cache.rglob("*.partial"))

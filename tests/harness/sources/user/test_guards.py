@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from relbox.sources.user.spec import limits
+from relbox.sources.user.sql import rules
 
 WINDOW = "o.ts > t.timestamp AND o.ts <= t.timestamp + INTERVAL '{timedelta}'"
 

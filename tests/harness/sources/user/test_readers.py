@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from relbox.core.errors import RelboxError
 from relbox.sources.user.read.columns import read_table
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.model import TableSpec
+from relbox.sources.user.spec.database import TableSpec
 from relbox.sources.user.sql.engine import name, open_engine
 
 Time = datetime.datetime

@@ -14,7 +14,7 @@ from relbox.core.settings import Settings
 from relbox.sources import user
 from relbox.sources.loading import load_task
 from relbox.sources.suites import RELBENCH, SUITES
-from relbox.sources.user.spec.reader import read_database
+from relbox.sources.user.spec.database import read_database
 from relbox.sources.user.summary import summarize
 
 EXAMPLES = Path(__file__).parents[4] / "examples" / "relbench"

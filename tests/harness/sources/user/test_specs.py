@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from relbox.core.errors import RelboxError
 from relbox.sources import user
-from relbox.sources.user.spec.model import TableSpec, TaskSpec, json_schemas
-from relbox.sources.user.spec.reader import read_task
+from relbox.sources.user.spec.database import TableSpec
+from relbox.sources.user.spec.json_schemas import json_schemas
+from relbox.sources.user.spec.task import TaskSpec, read_task
 
 SCHEMAS = Path(user.__file__).parent / "spec" / "schemas"
 

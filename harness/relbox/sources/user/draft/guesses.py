@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from relbox.core.errors import RelboxError
+from relbox.sources.user.read.column_types import UnclearColumnError
 from relbox.sources.user.read.columns import TypedTable, read_table
 from relbox.sources.user.read.formats import file_format, tables_inside
 from relbox.sources.user.read.keys import key_match
-from relbox.sources.user.read.typer import UnclearColumnError
-from relbox.sources.user.spec.model import ANCHOR_TABLE, DatabaseFile, TableSpec
-from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, Engine, is_time, name
+from relbox.sources.user.spec.database import DatabaseFile, TableSpec
+from relbox.sources.user.spec.names import ANCHOR_TABLE
+from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, SqlEngine, is_time, name
 
 _TABLE_FILE = re.compile(r"(?i)(.+)\.(?:parquet|pq|(?:csv|tsv)(?:\.(?:gz|bz2|xz|zst|zip))?)")
 _DATABASE_SUFFIXES = {".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3"}
@@ -33,7 +34,7 @@ class Guess:
     unclear_times: list[str] = field(default_factory=list)
 
 
-def guess_database(engine: Engine, folder: Path) -> dict[str, Guess]:
+def guess_database(engine: SqlEngine, folder: Path) -> dict[str, Guess]:
     database = DatabaseFile(folder / "db.yaml", _find_tables(engine, folder))
     guesses = {table: _read(engine, database, table) for table in database.tables}
     readable = {table: (guess, guess.typed) for table, guess in guesses.items() if guess.typed}
@@ -52,7 +53,7 @@ def guess_database(engine: Engine, folder: Path) -> dict[str, Guess]:
     return guesses
 
 
-def _find_tables(engine: Engine, folder: Path) -> dict[str, TableSpec]:
+def _find_tables(engine: SqlEngine, folder: Path) -> dict[str, TableSpec]:
     """Numbered files (orders_1.csv, orders_2.csv) and the files of a subfolder make one table."""
     found: list[tuple[str, TableSpec]] = []
     series: dict[str, list[Path]] = {}
@@ -80,7 +81,7 @@ def _find_tables(engine: Engine, folder: Path) -> dict[str, TableSpec]:
     return tables
 
 
-def _read(engine: Engine, database: DatabaseFile, table: str) -> Guess:
+def _read(engine: SqlEngine, database: DatabaseFile, table: str) -> Guess:
     guess = Guess(database.tables[table])
     while not guess.typed:
         try:
@@ -108,7 +109,7 @@ def _words(text: str) -> list[str]:
     ]
 
 
-def _guess_time(engine: Engine, guess: Guess, typed: TypedTable) -> None:
+def _guess_time(engine: SqlEngine, guess: Guess, typed: TypedTable) -> None:
     candidates = []
     for position, (column, kind) in enumerate(typed.types.items()):
         words = set(_words(column))
@@ -129,7 +130,7 @@ def _guess_time(engine: Engine, guess: Guess, typed: TypedTable) -> None:
         )
 
 
-def _guess_key(engine: Engine, table: str, guess: Guess, typed: TypedTable) -> None:
+def _guess_key(engine: SqlEngine, table: str, guess: Guess, typed: TypedTable) -> None:
     candidates = []
     for position, (column, kind) in enumerate(typed.types.items()):
         words = _words(column)
@@ -144,7 +145,7 @@ def _guess_key(engine: Engine, table: str, guess: Guess, typed: TypedTable) -> N
             return
 
 
-def _link(engine: Engine, table: str, column: str, parent: str, guesses: dict[str, Guess]) -> tuple[int, float]:
+def _link(engine: SqlEngine, table: str, column: str, parent: str, guesses: dict[str, Guess]) -> tuple[int, float]:
     """How strongly a column seems to point at a parent (0 for not at all), and the share of its values found there."""
     child, target = guesses[table], guesses[parent]
     if not child.typed or not target.typed or not isinstance(key := target.spec.pkey, str):

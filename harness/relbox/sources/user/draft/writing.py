@@ -9,8 +9,9 @@ from relbox.core.errors import RelboxError
 from relbox.sources.user.draft.guesses import Guess, guess_database
 from relbox.sources.user.labels.schedule import Time, show
 from relbox.sources.user.read.columns import read_table
-from relbox.sources.user.spec.model import DatabaseFile, as_list
-from relbox.sources.user.sql.engine import Engine, blame, name, open_engine
+from relbox.sources.user.spec.database import DatabaseFile
+from relbox.sources.user.spec.names import as_list
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine
 
 _WINDOWS = {f"{days} days": datetime.timedelta(days=days) for days in (365, 90, 30, 14, 7)} | {
     "1 day": datetime.timedelta(days=1),
@@ -28,7 +29,7 @@ def write_draft(folder: Path, scratch: Path) -> tuple[list[Path], list[str]]:
         if path.exists():
             raise RelboxError(f"{path} exists already. Move it away to get a new draft.")
     scratch.mkdir(parents=True, exist_ok=True)
-    with open_engine(scratch) as engine, blame(str(folder), "Correct the file, or move it out of the folder."):
+    with open_engine(scratch) as engine, as_refusal(str(folder), "Correct the file, or move it out of the folder."):
         guesses = guess_database(engine, folder)
         sample = _sample_task(engine, folder, guesses)
     problems = [problem for guess in guesses.values() for problem in guess.problems]
@@ -72,7 +73,7 @@ def _database_text(guesses: dict[str, Guess]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _sample_task(engine: Engine, folder: Path, guesses: dict[str, Guess]) -> str | None:
+def _sample_task(engine: SqlEngine, folder: Path, guesses: dict[str, Guess]) -> str | None:
     """Counts the rows of a dated table, for the parent in which the most rows have some at several times."""
     links = []
     for table, guess in guesses.items():
@@ -116,7 +117,7 @@ query: |
 """
 
 
-def _span(engine: Engine, database: DatabaseFile, table: str, time_col: str) -> tuple[Time, Time] | None:
+def _span(engine: SqlEngine, database: DatabaseFile, table: str, time_col: str) -> tuple[Time, Time] | None:
     """From when to when the table has rows, strays aside."""
     try:
         typed = read_table(engine, table, database.tables[table], database.files(table), table)

@@ -13,11 +13,12 @@ from relbox.sources.user.labels.rows import LabelRows
 from relbox.sources.user.labels.schedule import Time, Window, show
 from relbox.sources.user.read.keys import key_match, show_key
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.model import ANCHOR_TABLE, TaskFile
+from relbox.sources.user.spec.names import ANCHOR_TABLE
+from relbox.sources.user.spec.task import TaskFile
 from relbox.sources.user.sql import rules
 from relbox.sources.user.sql.engine import (
-    Engine,
-    blame,
+    SqlEngine,
+    as_refusal,
     exact_path,
     is_number,
     is_time,
@@ -33,7 +34,7 @@ _TRUE, _FALSE = "'1', 'true', 't', 'yes', 'y'", "'0', 'false', 'f', 'no', 'n'"
 
 
 class LabelQuery:
-    def __init__(self, engine: Engine, task: TaskFile, database: BuiltDatabase, window: Window) -> None:
+    def __init__(self, engine: SqlEngine, task: TaskFile, database: BuiltDatabase, window: Window) -> None:
         self.engine, self.task, self.database, self.window = engine, task, database, window
         self.spec = task.spec
         self.sql = self.spec.query.replace("{timedelta}", str(window))
@@ -232,5 +233,5 @@ def too_many_rows(task: TaskFile) -> RelboxError:
 
 @contextlib.contextmanager
 def open_query(task: TaskFile, database: BuiltDatabase, window: Window, folder: Path) -> Iterator[LabelQuery]:
-    with open_engine(folder) as engine, blame(f"{task.path}: query", "Correct the SQL."):
+    with open_engine(folder) as engine, as_refusal(f"{task.path}: query", "Correct the SQL."):
         yield LabelQuery(engine, task, database, window)

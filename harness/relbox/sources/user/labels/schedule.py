@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.model import TaskFile
+from relbox.sources.user.spec.task import TaskFile
 
 Time = datetime.datetime
 _MONTHS = {"mo": 1, "month": 1, "quarter": 3, "y": 12, "yr": 12, "year": 12}

@@ -7,11 +7,12 @@ from pathlib import Path
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.read import times
+from relbox.sources.user.read.column_types import ColumnTypes
 from relbox.sources.user.read.formats import ROW, open_source
-from relbox.sources.user.read.typer import Typer
-from relbox.sources.user.spec.model import TableSpec, folded, hint
+from relbox.sources.user.spec.database import TableSpec
+from relbox.sources.user.spec.names import folded, hint
 from relbox.sources.user.sql import rules
-from relbox.sources.user.sql.engine import Engine, blame, name
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class TypedTable:
     findings: list[str]
 
 
-def read_table(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Path], where: str) -> TypedTable:
+def read_table(engine: SqlEngine, table: str, spec: TableSpec, paths: Sequence[Path], where: str) -> TypedTable:
     times.check_zone(spec.timezone, where)
     source = open_source(engine, table, spec, paths, where)
     files = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
@@ -38,34 +39,34 @@ def read_table(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Path
     kept = list(dict.fromkeys([*(spec.columns or stored), *spec.derived]))
     needed = set(map(str.lower, kept)) | _derived_inputs(engine, spec, available, where)
 
-    typer = Typer(engine, table, spec, files, source.separator)
-    with blame(files, "Correct the file or its description."):
+    types = ColumnTypes(engine, table, spec, files, source.separator)
+    with as_refusal(files, "Correct the file or its description."):
         inputs = {column: value for column, value in stored.items() if column.lower() in needed}
         relation = _select(f"(SELECT *, row_number() OVER () AS {ROW} FROM {source.relation})", inputs)
-        relation = _select(relation, typer.convert(relation, list(inputs), untyped=source.untyped))
+        relation = _select(relation, types.convert(relation, list(inputs), untyped=source.untyped))
         if source.untyped:
             relation = _materialize(engine, f"read:{table}", relation)
     for column, sql in spec.derived.items():
-        with blame(f"{where}.derived.{column}", "Correct the expression."):
+        with as_refusal(f"{where}.derived.{column}", "Correct the expression."):
             values = {other: name(other) for other in engine.types(relation) if name(other) != ROW}
             relation = _select(relation, values | {column: f"({sql}\n)"})
-            relation = _select(relation, values | typer.convert(relation, [column], derived=True))
+            relation = _select(relation, values | types.convert(relation, [column], derived=True))
     if spec.derived:
-        with blame(f"{where}.derived", "Correct the expression."):
+        with as_refusal(f"{where}.derived", "Correct the expression."):
             relation = _materialize(engine, f"derived:{table}", relation)
     view = name(f"{PRIVATE}typed:{table}")
     engine.run(f"CREATE OR REPLACE VIEW {view} AS FROM {_select(relation, {column: name(column) for column in kept})}")
-    types = engine.types(view)
-    findings = source.findings + typer.findings
-    return TypedTable(view, {column: types[column] for column in kept}, source.untyped, files, findings)
+    kinds = engine.types(view)
+    findings = source.findings + types.findings
+    return TypedTable(view, {column: kinds[column] for column in kept}, source.untyped, files, findings)
 
 
-def _derived_inputs(engine: Engine, spec: TableSpec, available: list[str], where: str) -> set[str]:
+def _derived_inputs(engine: SqlEngine, spec: TableSpec, available: list[str], where: str) -> set[str]:
     inputs = set()
     for column, sql in spec.derived.items():
         if sum(other.lower() == column.lower() for other in available) > 1 or column.startswith(PRIVATE) or not column:
             raise RelboxError(f"{where}.derived: the name {column!r} is taken. Choose another.")
-        with blame(f"{where}.derived.{column}", "Correct the expression."):
+        with as_refusal(f"{where}.derived.{column}", "Correct the expression."):
             nodes = rules.parse(engine, f"SELECT ({sql}\n)", f"{where}.derived.{column}")
         rules.check_row_wise(nodes, f"{where}.derived.{column}")
         inputs |= rules.columns_used(nodes)
@@ -77,6 +78,6 @@ def _select(relation: str, values: dict[str, str]) -> str:
     return f"(SELECT {selected}{ROW} FROM {relation})"
 
 
-def _materialize(engine: Engine, label: str, relation: str) -> str:
+def _materialize(engine: SqlEngine, label: str, relation: str) -> str:
     engine.run(f"CREATE OR REPLACE TABLE {name(PRIVATE + label)} AS FROM {relation}")
     return name(PRIVATE + label)

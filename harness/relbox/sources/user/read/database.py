@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.built import PRIVATE, BuiltTable, BuiltTables, Link
+from relbox.sources.user.built import PRIVATE, BuiltLink, BuiltTable, BuiltTables
 from relbox.sources.user.read.columns import TypedTable, read_table
 from relbox.sources.user.read.formats import ROW
 from relbox.sources.user.read.keys import check_primary_key, describe_link, key_match
-from relbox.sources.user.spec.model import DatabaseFile, TableSpec
+from relbox.sources.user.spec.database import DatabaseFile, TableSpec
 from relbox.sources.user.sql.engine import (
     INTEGER_TYPES,
-    Engine,
-    blame,
+    SqlEngine,
+    as_refusal,
     is_number,
     is_time,
     literal,
@@ -35,7 +35,7 @@ def build_database(database: DatabaseFile, folder: Path) -> BuiltTables:
         for table, spec in database.tables.items():
             typed[table] = read_table(engine, table, spec, database.files(table), database.where(table))
             built.findings += typed[table].findings
-            with blame(typed[table].where, "Correct the file or its description."):
+            with as_refusal(typed[table].where, "Correct the file or its description."):
                 check_primary_key(engine, typed[table], spec.key)
                 if table in parents:
                     keys = ", ".join(f"{name(column)} AS k{index}" for index, column in enumerate(spec.key))
@@ -44,7 +44,7 @@ def build_database(database: DatabaseFile, folder: Path) -> BuiltTables:
                         f"WHERE {_dated(spec)} ORDER BY {_order(spec)}"
                     )
         for index, table in enumerate(database.tables):
-            with blame(typed[table].where, "Correct the file or its description."):
+            with as_refusal(typed[table].where, "Correct the file or its description."):
                 built.tables[table] = _write(
                     engine, database, table, typed, folder / f"{index}.parquet", built.findings
                 )
@@ -76,7 +76,7 @@ def _for_methods(value: str, kind: str, inferred: bool) -> str:
 
 
 def _write(
-    engine: Engine, database: DatabaseFile, table: str, typed: dict[str, TypedTable], path: Path, findings: list[str]
+    engine: SqlEngine, database: DatabaseFile, table: str, typed: dict[str, TypedTable], path: Path, findings: list[str]
 ) -> BuiltTable:
     spec, source = database.tables[table], typed[table]
     own = {column: f"t.{name(column)}" for column in source.types}
@@ -133,7 +133,7 @@ def _write(
         if linked < rows:
             dated = f"(FROM {source.view} t WHERE {_dated(spec)})"
             findings.append(describe_link(engine, table, source, dated, link, _keys(link.table), rows, linked))
-        links[link_names[label]] = Link(parent=link.table, one_to_one=set(link.columns) == set(spec.key))
+        links[link_names[label]] = BuiltLink(parent=link.table, one_to_one=set(link.columns) == set(spec.key))
     return BuiltTable(
         file=path.name,
         rows=rows,

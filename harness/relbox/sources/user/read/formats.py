@@ -14,8 +14,9 @@ from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.read import text_files
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.model import TableSpec, hint
-from relbox.sources.user.sql.engine import Engine, blame, exact_path, literal, name, parquet
+from relbox.sources.user.spec.database import TableSpec
+from relbox.sources.user.spec.names import hint
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, exact_path, literal, name, parquet
 
 ROW = name(PRIVATE + "row")
 _NOT_TABLES = {".xls", ".xlsx", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".pkl", ".tar"}
@@ -43,7 +44,7 @@ def file_format(path: Path) -> str:
     return "duckdb" if start[8:12] == b"DUCK" else "text"
 
 
-def open_source(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Path], where: str) -> Source:
+def open_source(engine: SqlEngine, table: str, spec: TableSpec, paths: Sequence[Path], where: str) -> Source:
     if (size := sum(path.stat().st_size for path in paths)) > limits.MAX_TABLE_BYTES:
         raise RelboxError(
             f"{where}: its files hold {size:,} bytes; the limit is {limits.MAX_TABLE_BYTES:,}. Use fewer."
@@ -67,7 +68,7 @@ def open_source(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Pat
         relation = _union([part.relation for part in parts])
     columns = first.columns
     if not first.untyped:
-        with blame(str(paths[0]), "Export the table again."):
+        with as_refusal(str(paths[0]), "Export the table again."):
             columns = [column for column in engine.types(relation) if not column.startswith("__index_level_")]
             if (rows := engine.value(f"SELECT count(*) FROM {relation}")) > limits.MAX_TABLE_ROWS:
                 raise RelboxError(f"{where}: it has {rows:,} rows; the limit is {limits.MAX_TABLE_ROWS:,}. Use fewer.")
@@ -75,7 +76,7 @@ def open_source(engine: Engine, table: str, spec: TableSpec, paths: Sequence[Pat
     return Source(relation, columns, first.untyped, first.separator, findings)
 
 
-def tables_inside(engine: Engine, path: Path) -> list[str]:
+def tables_inside(engine: SqlEngine, path: Path) -> list[str]:
     """The tables and views of a DuckDB or SQLite file."""
     if file_format(path) == "sqlite":
         with _sqlite(path) as connection:
@@ -92,10 +93,10 @@ def _union(relations: list[str]) -> str:
     return f"(FROM {_union(relations[:half])} UNION ALL BY NAME FROM {_union(relations[half:])})"
 
 
-def _open_file(engine: Engine, table: str, spec: TableSpec, path: Path) -> Source:
+def _open_file(engine: SqlEngine, table: str, spec: TableSpec, path: Path) -> Source:
     kind = file_format(path)
     if kind == "parquet":
-        with blame(str(path), "Expected a Parquet file; export it again."):
+        with as_refusal(str(path), "Expected a Parquet file; export it again."):
             return Source(parquet(path), _column_names(path, pq.read_schema(path).names))
     copy = engine.scratch / f"{uuid.uuid4().hex}.parquet"
     if kind == "text":
@@ -105,7 +106,7 @@ def _open_file(engine: Engine, table: str, spec: TableSpec, path: Path) -> Sourc
     if table not in (tables := tables_inside(engine, path)):
         raise RelboxError(f"{path}: it has no table {table!r}; set `table`. {hint(table, tables)}")
     if kind == "duckdb":
-        with blame(str(path), "Correct the table or view."):
+        with as_refusal(str(path), "Correct the table or view."):
             engine.run(f"CREATE TABLE {name(copy.stem)} AS FROM {_duckdb_tables(engine, path)[table]}")
             return Source(name(copy.stem), _column_names(path, engine.types(name(copy.stem))))
     with _sqlite(path) as connection:
@@ -119,7 +120,7 @@ def _open_file(engine: Engine, table: str, spec: TableSpec, path: Path) -> Sourc
     return Source(parquet(copy), columns, untyped=True)
 
 
-def _text_source(engine: Engine, spec: TableSpec, path: Path, copy: Path) -> Source:
+def _text_source(engine: SqlEngine, spec: TableSpec, path: Path, copy: Path) -> Source:
     layout = text_files.copy_cells(path, spec, copy)
     columns = _column_names(path, layout.header)
     cells = [name(str(index)) for index in range(len(columns))]
@@ -157,9 +158,9 @@ def _column_names(path: Path, header: Iterable[str]) -> list[str]:
     return columns
 
 
-def _duckdb_tables(engine: Engine, path: Path) -> dict[str, str]:
+def _duckdb_tables(engine: SqlEngine, path: Path) -> dict[str, str]:
     alias = str(path.resolve())
-    with blame(str(path), "Close other programs that have the database open."):
+    with as_refusal(str(path), "Close other programs that have the database open."):
         engine.run(f"ATTACH IF NOT EXISTS {literal(alias)} AS {name(alias)} (READ_ONLY)")
         found = engine.rows(
             "SELECT table_schema, table_name FROM information_schema.tables "

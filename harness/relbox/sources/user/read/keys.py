@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from relbox.core.errors import RelboxError
 from relbox.sources.user.read.columns import TypedTable
 from relbox.sources.user.read.formats import ROW
-from relbox.sources.user.spec.model import CompositeKey
-from relbox.sources.user.sql.engine import Engine, is_number, is_time, name
+from relbox.sources.user.spec.database import CompositeKey
+from relbox.sources.user.sql.engine import SqlEngine, is_number, is_time, name
 
 
 def key_match(child: str, child_type: str, parent: str, parent_type: str) -> str:
@@ -24,7 +24,7 @@ def show_key(values: Sequence[object]) -> str:
     return ", ".join(repr(value) if isinstance(value, str) else str(value) for value in values)[:100]
 
 
-def check_primary_key(engine: Engine, table: TypedTable, key: Sequence[str]) -> None:
+def check_primary_key(engine: SqlEngine, table: TypedTable, key: Sequence[str]) -> None:
     if not key:
         return
     columns, where = ", ".join(map(name, key)), f"{table.where}: {', '.join(key)}"
@@ -44,7 +44,7 @@ def check_primary_key(engine: Engine, table: TypedTable, key: Sequence[str]) -> 
 
 
 def describe_link(
-    engine: Engine, table: str, source: TypedTable, dated: str, link: CompositeKey, keys: str, rows: int, linked: int
+    engine: SqlEngine, table: str, source: TypedTable, dated: str, link: CompositeKey, keys: str, rows: int, linked: int
 ) -> str:
     """The finding for a link that some rows lack. Refuses one that never matches."""
     columns = [f"t.{name(column)}" for column in link.columns]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from relbox.sources.user.sql.engine import Engine, literal
+from relbox.sources.user.sql.engine import SqlEngine, literal
 
 _SIGN = r"[+\-−]?"
 _CURRENCY = r"(?:\p{Sc}[ \x{a0}]?)?"
@@ -36,7 +36,7 @@ class NumberSurvey:
     units: list[str]
 
 
-def survey(engine: Engine, distinct: str) -> NumberSurvey:
+def survey(engine: SqlEngine, distinct: str) -> NumberSurvey:
     """`distinct` has each value `v` with its count `n`."""
 
     def count(pattern: str) -> str:

@@ -19,7 +19,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.spec.model import TableSpec, folded
+from relbox.sources.user.spec.database import TableSpec
+from relbox.sources.user.spec.names import folded
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 200

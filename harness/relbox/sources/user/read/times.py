@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.spec.model import hint
-from relbox.sources.user.sql.engine import Engine, blame, literal
+from relbox.sources.user.spec.names import hint
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, literal
 
 Reader = Callable[[str], str]
 """From SQL for a text to SQL for its time, or null."""
@@ -31,7 +31,7 @@ _IN_DOUBT = r"'\d\d? \d\d? \d+'"
 class TimeColumn:
     """A column to read as times. `text` is SQL for its value, and `distinct` has each value `v` with its count `n`."""
 
-    engine: Engine
+    engine: SqlEngine
     where: str
     text: str
     distinct: str
@@ -45,7 +45,7 @@ class TimeColumn:
             choices = hint(time_format, ["excel", *_PER_SECOND])
             raise RelboxError(f"{self.where}: the time_format {time_format!r} has no codes like %Y-%m-%d. {choices}")
         if time_format:
-            with blame(f"{self.where}: time_format", "Use strptime's codes, such as '%d/%m/%Y %H:%M'."):
+            with as_refusal(f"{self.where}: time_format", "Use strptime's codes, such as '%d/%m/%Y %H:%M'."):
                 return self._formatted(time_format), []
         total, iso, numeric, timed, zoned = self.engine.row(
             f"""SELECT count(*), count(*) FILTER (regexp_full_match(v, '{_ISO}')), count(TRY_CAST(v AS DOUBLE)),

@@ -17,7 +17,7 @@ INTEGER_TYPES = {sign + kind for sign in ("", "U") for kind in ("TINYINT", "SMAL
 FLOAT_TYPES = {"FLOAT", "DOUBLE"}
 
 
-class Engine:
+class SqlEngine:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self.connection = duckdb.connect(
@@ -54,10 +54,10 @@ class Engine:
 
 
 @contextlib.contextmanager
-def open_engine(folder: Path) -> Iterator[Engine]:
+def open_engine(folder: Path) -> Iterator[SqlEngine]:
     """An engine that spills inside `folder`, and leaves nothing there."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        engine = Engine(Path(scratch))
+        engine = SqlEngine(Path(scratch))
         try:
             yield engine
         except RuntimeError as error:
@@ -71,7 +71,7 @@ def open_engine(folder: Path) -> Iterator[Engine]:
 
 
 @contextlib.contextmanager
-def blame(where: str, remedy: str) -> Iterator[None]:
+def as_refusal(where: str, remedy: str) -> Iterator[None]:
     """Turn DuckDB's and Arrow's errors into a refusal."""
     try:
         yield

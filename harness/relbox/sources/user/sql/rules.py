@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.spec.model import hint
-from relbox.sources.user.sql.engine import Engine, literal
+from relbox.sources.user.spec.names import hint
+from relbox.sources.user.sql.engine import SqlEngine, literal
 
 Node = dict[str, Any]
 
@@ -21,7 +21,7 @@ _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime"
 _ORDER_FREE = {"count", "count_star", "count_if", "min", "max", "bool_or", "bool_and", "coalesce", "not", "+", "-"}
 
 
-def parse(engine: Engine, sql: str, where: str) -> list[Node]:
+def parse(engine: SqlEngine, sql: str, where: str) -> list[Node]:
     """Every node of one SELECT statement whose result depends on nothing but its tables."""
     try:
         tree = json.loads(engine.value(f"SELECT json_serialize_sql({literal(sql)})"))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.read import numbers, times
-from relbox.sources.user.spec.model import TableSpec
-from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, Engine, is_number, is_time, literal, name
+from relbox.sources.user.spec.database import TableSpec
+from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, SqlEngine, is_number, is_time, literal, name
 
 _DISTINCT, _COUNT = name(PRIVATE + "distinct"), name(PRIVATE + "count")
 _ALWAYS_MISSING = ("", r"\N")
@@ -28,8 +28,8 @@ class UnclearColumnError(RelboxError):
         self.column, self.is_time = column, is_time
 
 
-class Typer:
-    def __init__(self, engine: Engine, table: str, spec: TableSpec, files: str, separator: str | None) -> None:
+class ColumnTypes:
+    def __init__(self, engine: SqlEngine, table: str, spec: TableSpec, files: str, separator: str | None) -> None:
         self.engine, self.table, self.spec, self.files, self.separator = engine, table, spec, files, separator
         self.findings: list[str] = []
         self._relation = ""

@@ -1,0 +1,144 @@
+"""The database file: its keys, and how they are checked."""
+
+import glob
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from relbox.core.errors import RelboxError
+from relbox.sources.user.spec.document import Name, Names, check_choices, convert, doc, read_mapping
+from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, hint, with_home
+
+ColumnType = Literal["text", "number", "time"]
+
+
+class CompositeKey(msgspec.Struct, forbid_unknown_fields=True):
+    """A foreign key of several columns, in the order of the parent's `pkey`."""
+
+    columns: Names
+    table: Name
+
+
+class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """One table of the database."""
+
+    path: Annotated[Name | Names | None, doc("A file, folder or pattern, or a list. Default: NAME.parquet.")] = None
+    table: Annotated[Name | None, doc("The table's name inside a DuckDB or SQLite file.")] = None
+    pkey: Annotated[Name | Names | None, doc("The primary key: unique and never empty.")] = None
+    time_col: Annotated[Name | None, doc("When each row became known.")] = None
+    fkeys: Annotated[dict[str, Name | CompositeKey], doc("From a column to its parent table.")] = {}
+    columns: Annotated[Names | None, doc("The columns to keep. Default: all.")] = None
+    derived: Annotated[dict[str, Name], doc("From a column's name to SQL over the same row.")] = {}
+    known_in_advance: Annotated[list[Name], doc("Columns whose values were set when the row became known.")] = []
+    types: Annotated[dict[str, ColumnType], doc("The types of columns that could be read in two ways.")] = {}
+    time_format: Annotated[
+        Name | dict[str, Name] | None,
+        doc(
+            "A strptime format, excel, or epoch_seconds, _milliseconds, _microseconds or _nanoseconds; or one a column."
+        ),
+    ] = None
+    timezone: Annotated[Name | None, doc("The zone of times that state none, such as Europe/Berlin.")] = None
+    encoding: Annotated[Name, doc("The encoding of a text file.")] = "utf-8"
+    separator: Annotated[Annotated[str, Meta(min_length=1, max_length=1)] | None, doc("Between fields.")] = None
+    decimal: Annotated[Literal[".", ","] | None, doc("The decimal mark of a text file.")] = None
+    null_values: Annotated[list[str], doc("Further spellings of a missing value in a text file.")] = []
+
+    @property
+    def key(self) -> list[str]:
+        return as_list(self.pkey)
+
+    @property
+    def links(self) -> dict[str, CompositeKey]:
+        """Every foreign key in the long form."""
+        return {name: CompositeKey([name], to) if isinstance(to, str) else to for name, to in self.fkeys.items()}
+
+    @property
+    def key_columns(self) -> list[str]:
+        return [*self.key, *(column for link in self.links.values() for column in link.columns)]
+
+    def mentions(self) -> Iterator[tuple[str, str]]:
+        """Each column that the description names, after the key that names it."""
+        named: dict[str, Iterable[str]] = {
+            "pkey": self.key,
+            "time_col": as_list(self.time_col),
+            "fkeys": self.key_columns[len(self.key) :],
+            "columns": self.columns or (),
+            "known_in_advance": self.known_in_advance,
+            "types": self.types,
+            "time_format": self.time_format if isinstance(self.time_format, dict) else (),
+        }
+        return ((key, column) for key, columns in named.items() for column in columns)
+
+
+@dataclass(frozen=True)
+class DatabaseFile:
+    path: Path
+    tables: dict[str, TableSpec]
+
+    def where(self, table: str) -> str:
+        return f"{self.path}: {table}"
+
+    def files(self, table: str) -> list[Path]:
+        """The table's files. Those of one pattern or folder are in the order of their names."""
+        found: list[Path] = []
+        for pattern in as_list(self.tables[table].path or f"{table}.parquet"):
+            path = self.path.parent / with_home(pattern)
+            if path.is_file():
+                matches = [path]
+            elif path.is_dir():
+                inside = (file.relative_to(path) for file in path.rglob("*"))
+                matches = [path / file for file in inside if not any(part[0] in "._" for part in file.parts)]
+            else:
+                names = glob.glob(with_home(pattern), root_dir=self.path.parent, recursive=True)  # noqa: PTH207
+                matches = [self.path.parent / name for name in names]
+            if not (matches := sorted(filter(Path.is_file, matches))):
+                beside = [file.name for file in path.parent.glob("*")]
+                raise RelboxError(f"{self.where(table)}.path: there is no file {path}. {hint(path.name, beside)}")
+            found += matches
+        return list(dict.fromkeys(found))
+
+
+def read_database(path: Path) -> DatabaseFile:
+    tables: dict[str, TableSpec] = {}
+    for name, description in read_mapping(path).items():
+        if not isinstance(name, str) or not name or name.lower() in {ANCHOR_TABLE, *map(str.lower, tables)}:
+            raise RelboxError(
+                f"{path}: {name!r} cannot name a table. Names differ in more than case, and {ANCHOR_TABLE} is reserved."
+            )
+        if isinstance(description, dict):
+            if isinstance(types := description.get("types"), dict):
+                check_choices(f"{path}: {name}.types", types.values(), get_args(ColumnType))
+            for column, link in fkeys.items() if isinstance(fkeys := description.get("fkeys"), dict) else ():
+                if isinstance(link, dict):
+                    convert(link, CompositeKey, f"{path}: {name}.fkeys.{column}.")
+        tables[name] = convert({} if description is None else description, TableSpec, f"{path}: {name}.")
+    database = DatabaseFile(path, tables)
+    for name in tables:
+        _check_table(database, name)
+    if not any(table.time_col for table in tables.values()):
+        raise RelboxError(f"{path}: no table has a `time_col`. Name the column that says when each row became known.")
+    return database
+
+
+def _check_table(database: DatabaseFile, name: str) -> None:
+    table, where = database.tables[name], database.where(name)
+    for column, link in table.links.items():
+        check_choices(f"{where}.fkeys.{column}", [link.table], database.tables)
+        key = database.tables[link.table].key
+        if not key:
+            raise RelboxError(f"{where}.fkeys.{column}: {link.table} has no primary key. Give it a `pkey`.")
+        if len(key) != len(link.columns):
+            raise RelboxError(
+                f"{where}.fkeys.{column}: the key of {link.table} is {key}, but the link has {link.columns}. "
+                f"Write `{column}: {{columns: [...], table: {link.table}}}` with one column for each."
+            )
+    for key_name, names in ("pkey", table.key), ("columns", table.columns or []):
+        if len(set(names)) < len(names):
+            raise RelboxError(f"{where}.{key_name}: a column is listed twice in {names}. List each once.")
+    for key_name, column in table.mentions() if table.columns else ():
+        if key_name in ("pkey", "time_col", "fkeys") and column not in [*(table.columns or ()), *table.derived]:
+            raise RelboxError(f"{where}.columns: it lacks {column!r}, which `{key_name}` names. Add it to the list.")

@@ -1,0 +1,31 @@
+"""The names of tables, columns and files as users write them."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+
+from relbox.core.spelling import nearest
+
+ANCHOR_TABLE = "timestamp_df"
+
+
+def as_list(value: str | list[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or ())
+
+
+def with_home(path: str) -> str:
+    """Unlike pathlib's, this leaves a name such as ~notes.csv alone."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+def folded(column: str) -> str:
+    """Column names are the same, as in SQL, if they differ only in case or in how an accent is encoded."""
+    return unicodedata.normalize("NFC", column).lower()
+
+
+def hint(wrong: object, valid: Iterable[str]) -> str:
+    """The nearest valid spelling, or else the choices."""
+    choices = list(dict.fromkeys(valid))
+    if near := nearest(wrong, choices):
+        return f"Did you mean {near!r}?"
+    return f"Choose from: {', '.join(choices[:30])}." if choices else "Correct it."
