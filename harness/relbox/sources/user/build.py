@@ -7,8 +7,8 @@ import numpy as np
 
 from relbox.sources.user.built import BuiltDatabase
 from relbox.sources.user.built_task import BuiltForecast, BuiltTask
-from relbox.sources.user.guards import columns as leaks
-from relbox.sources.user.guards import window as guards
+from relbox.sources.user.guards.columns import name_suspects, withhold_dates
+from relbox.sources.user.guards.window import Anchor, guard_window, population_is_known
 from relbox.sources.user.labels.query import LabelQuery, open_query, too_many_rows
 from relbox.sources.user.labels.rows import LabelRows
 from relbox.sources.user.labels.schedule import Schedule, Time, read_schedule, read_time, show
@@ -34,14 +34,14 @@ def build_benchmark(task: TaskFile, database: BuiltDatabase, folder: Path) -> Bu
         for split, split_times in times.items():
             cutoff = database.last if split == "test" else schedule.test
             splits[split] = _labels(query, split_times, cutoff)
-            anchors += [guards.Anchor(time, cutoff, splits[split].at(time)) for time in split_times]
-        findings += _vet(query, splits, anchors, schedule.val, schedule.test)
+            anchors += [Anchor(time, cutoff, splits[split].at(time)) for time in split_times]
+        findings += _check_splits(query, splits, anchors, schedule.val, schedule.test)
         if query.last < schedule.window.after(times["test"][-1]):
             findings.append(
                 f"The tables that the query reads end at {show(query.last)}, before the last test window does."
             )
-        withheld, dates = leaks.withhold_dates(query, [schedule.val, schedule.test], schedule.test)
-        findings += dates + leaks.name_suspects(query, _samples(splits["train"], anchors, schedule.val), withheld)
+        withheld, dates = withhold_dates(query, [schedule.val, schedule.test], schedule.test)
+        findings += dates + name_suspects(query, _samples_to_judge(splits["train"], anchors, schedule.val), withheld)
     for split, rows in splits.items():
         rows.write(folder / f"{split}.parquet")
     return BuiltTask(
@@ -54,24 +54,24 @@ def build_benchmark(task: TaskFile, database: BuiltDatabase, folder: Path) -> Bu
 
 
 def build_forecast(task: TaskFile, database: BuiltDatabase, at: Time | None, folder: Path) -> BuiltForecast:
-    """The test table holds the query's own population, or every entity."""
+    """The test table lists the entities that the query selects at the forecast's time, or else every entity."""
     schedule = read_schedule(task, database.first)
     with open_query(task, database, schedule.window, folder) as query:
         at = _forecast_time(schedule, at) or _end_of_data(query, schedule)
         times = schedule.known_by(at, database.last)
         rows = _labels(query, times, at)
-        anchors = [guards.Anchor(time, at, rows.at(time)) for time in times]
-        val = schedule.val if at == schedule.test and schedule.val in times else _latest_windows(query, rows, anchors)
+        anchors = [Anchor(time, at, rows.at(time)) for time in times]
+        val = schedule.val if at == schedule.test and schedule.val in times else _validation_start(query, rows, anchors)
         splits = {"train": rows[: rows.index(val)], "val": rows[rows.index(val) :]}
-        findings = _vet(query, splits, anchors, val, at)
-        # A date that leaks into the benchmark's labels leaks into these too, though it is earlier than the forecast.
+        findings = _check_splits(query, splits, anchors, val, at)
+        # A date column that the benchmark withholds would leak into the training labels here too, so withhold it.
         horizon = min(schedule.test, at) if schedule.test < database.last else val
-        withheld, dates = leaks.withhold_dates(query, sorted({schedule.val, schedule.test, val, at}), horizon)
-        findings += dates + leaks.name_suspects(
-            query, _samples(splits["train"], anchors, min(val, schedule.val)), withheld
+        withheld, dates = withhold_dates(query, sorted({schedule.val, schedule.test, val, at}), horizon)
+        findings += dates + name_suspects(
+            query, _samples_to_judge(splits["train"], anchors, min(val, schedule.val)), withheld
         )
         existing = query.count(task.spec.entity_table, at)
-        known = guards.population_is_known(query, anchors)
+        known = population_is_known(query, anchors)
         entities = np.unique(query.probe(at, at, at).existing(existing).entity) if known else np.arange(existing)
         if at - query.last > schedule.window.longest / 10:
             findings.append(f"The tables that the query reads have no rows from {show(query.last)} to {show(at)}.")
@@ -116,26 +116,26 @@ def _end_of_data(query: LabelQuery, schedule: Schedule) -> Time:
 
 def _labels(query: LabelQuery, times: Sequence[Time], cutoff: Time) -> LabelRows:
     if len(times) * query.count(query.spec.entity_table, cutoff) > limits.MAX_LABEL_ROWS:
-        # One anchor's rows show whether the limit is far exceeded, before the whole query is waited for.
+        # Run one anchor first, so that a query far over the limit is refused quickly.
         rows = query.probe(times[len(times) // 2], cutoff, cutoff)
         if len(rows) * len(times) > 2 * limits.MAX_LABEL_ROWS:
             raise too_many_rows(query.task)
     return query.labels(times, cutoff)
 
 
-def _latest_windows(query: LabelQuery, rows: LabelRows, anchors: Sequence[guards.Anchor]) -> Time:
+def _validation_start(query: LabelQuery, rows: LabelRows, anchors: Sequence[Anchor]) -> Time:
     """The first validation anchor: `num_eval_timestamps` from the end, or earlier until those can be scored."""
     times = [anchor.time for anchor in anchors if len(anchor.rows)] or [anchors[-1].time]
     first = len(times) - max(1, min(query.spec.num_eval_timestamps, len(times) // 2))
     usable = (
         time
         for time in times[first:0:-1]
-        if not _unusable(query, rows[rows.index(time) :].existing(query.count(query.spec.entity_table, time)))
+        if not _why_unscorable(query, rows[rows.index(time) :].existing(query.count(query.spec.entity_table, time)))
     )
     return next(usable, times[first])
 
 
-def _unusable(query: LabelQuery, rows: LabelRows) -> str | None:
+def _why_unscorable(query: LabelQuery, rows: LabelRows) -> str | None:
     if not len(rows):
         return "has no rows"
     if query.spec.task_type == TaskType.BINARY_CLASSIFICATION and rows.target.min() == rows.target.max():
@@ -143,8 +143,8 @@ def _unusable(query: LabelQuery, rows: LabelRows) -> str | None:
     return None
 
 
-def _vet(
-    query: LabelQuery, splits: Mapping[str, LabelRows], anchors: Sequence[guards.Anchor], val: Time, test: Time
+def _check_splits(
+    query: LabelQuery, splits: Mapping[str, LabelRows], anchors: Sequence[Anchor], val: Time, test: Time
 ) -> list[str]:
     """Refuse splits that cannot be scored or that fail a guard, and report what censoring will drop."""
     entity_table, findings = query.spec.entity_table, []
@@ -152,7 +152,7 @@ def _vet(
         cutoff = val if split == "val" else test
         kept = rows.existing(query.count(entity_table, cutoff))
         # Trials are fitted on the training rows of entities that exist at the validation cut-off.
-        if fault := _unusable(query, kept.existing(query.count(entity_table, test if split == "test" else val))):
+        if fault := _why_unscorable(query, kept.existing(query.count(entity_table, test if split == "test" else val))):
             raise query.task.refuse(
                 _SPLIT_KEYS[split],
                 f"the {_SPLIT_WORDS[split]} split {fault}, counting the entities that exist at its cut-off. "
@@ -163,7 +163,7 @@ def _vet(
                 f"{len(rows) - len(kept):,} of {len(rows):,} {_SPLIT_WORDS[split]} rows are left out"
                 f"{' while tuning' * (split == 'val')}: their entities are newer than the cut-off {show(cutoff)}."
             )
-    findings += guards.guard_window(query, anchors)
+    findings += guard_window(query, anchors)
     if query.rows_without_entity:
         findings.append(f"{query.rows_without_entity:,} label rows have no entity and are left out.")
     if early := _rows_before_their_entity(query, anchors):
@@ -174,7 +174,7 @@ def _vet(
     return findings + _hidden_by_cutoff(query, test)
 
 
-def _rows_before_their_entity(query: LabelQuery, anchors: Sequence[guards.Anchor]) -> int:
+def _rows_before_their_entity(query: LabelQuery, anchors: Sequence[Anchor]) -> int:
     counts = query.counts(query.spec.entity_table, [anchor.time for anchor in anchors])
     return sum(int((anchor.rows.entity >= count).sum()) for anchor, count in zip(anchors, counts, strict=True))
 
@@ -202,8 +202,8 @@ def _hidden_by_cutoff(query: LabelQuery, cutoff: Time) -> list[str]:
     return findings
 
 
-def _samples(train: LabelRows, anchors: Sequence[guards.Anchor], start: Time) -> dict[str, LabelRows]:
-    """A column computed at export tells most about one late window, so those are judged one by one."""
+def _samples_to_judge(train: LabelRows, anchors: Sequence[Anchor], start: Time) -> dict[str, LabelRows]:
+    """The training labels, and each late anchor alone: a column computed at export predicts those best."""
     late = [anchor for anchor in anchors if anchor.time >= start and len(anchor.rows)]
     late = late[:: len(late) // 10 + 1] + late[-1:]
     return {"the training labels": train} | {f"the labels at {show(anchor.time)}": anchor.rows for anchor in late}

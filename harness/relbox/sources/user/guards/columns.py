@@ -17,7 +17,7 @@ from relbox.sources.user.read import times
 from relbox.sources.user.sql import rules
 from relbox.sources.user.sql.engine import is_number, is_time, literal, name
 
-# A category is ranked by the very labels that it is judged on, so it must do better than a number.
+# Categories are put in order by the labels that they are then scored on, so their threshold is higher.
 _SUSPECT_AUC, _SUSPECT_CATEGORY_AUC = 0.8, 0.9
 _SAMPLE_ROWS = 20_000
 _YEAR = datetime.timedelta(days=365)
@@ -161,7 +161,7 @@ def _auc(values: pd.Series, target: np.ndarray) -> float:
         orders = [values.fillna(-np.inf), values.fillna(np.inf)]
     else:
         codes, kinds = pd.factorize(values, use_na_sentinel=False)
-        # With many categories the rate of each would only restate its labels.
+        # With many categories, each one's rate just repeats its few labels. Then use only whether it is missing.
         if len(kinds) * 5 > min(highs, lows):
             codes = values.isna().to_numpy()
         orders = [pd.Series(high).groupby(codes).transform("mean")]

@@ -36,11 +36,14 @@ def guard_window(query: LabelQuery, anchors: Sequence[Anchor]) -> list[str]:
 
 def population_is_known(query: LabelQuery, anchors: Sequence[Anchor]) -> bool:
     """Whether the query chooses its entities from rows up to the anchor alone."""
-    return all(np.array_equal(now.entity, then.entity) for now, then in _without_window(query, _spread(query, anchors)))
+    return all(
+        np.array_equal(now.entity, then.entity)
+        for now, then in _without_window(query, _anchors_to_probe(query, anchors))
+    )
 
 
-def _spread(query: LabelQuery, anchors: Sequence[Anchor]) -> list[Anchor]:
-    """Every anchor of a small task. Of a large one, the last and some that are evenly spaced by their rows."""
+def _anchors_to_probe(query: LabelQuery, anchors: Sequence[Anchor]) -> list[Anchor]:
+    """Every anchor of a small task. For a large task, the last anchor and others spaced evenly over the label rows."""
     rows = sum(table.rows for table in query.database.tables.values())
     count = min(max(_ROWS_TO_SCAN // rows, _MIN_PROBES), _MAX_PROBES)
     if len(anchors) <= count:
@@ -51,7 +54,7 @@ def _spread(query: LabelQuery, anchors: Sequence[Anchor]) -> list[Anchor]:
 
 
 def _after_window(query: LabelQuery, anchors: Sequence[Anchor]) -> str | None:
-    for anchor in _spread(query, anchors):
+    for anchor in _anchors_to_probe(query, anchors):
         end = query.window.after(anchor.time)
         entities = query.count(query.spec.entity_table, end)
         rows = anchor.rows.existing(entities)
@@ -72,19 +75,19 @@ def _after_window(query: LabelQuery, anchors: Sequence[Anchor]) -> str | None:
 
 
 def _ignores_window(query: LabelQuery, anchors: Sequence[Anchor]) -> str | None:
-    # A rare event shows at the anchors whose labels vary most.
-    telling = sorted(
+    # Try the anchors whose labels vary most first, since a rare event is most likely to occur there.
+    varied = sorted(
         anchors, key=lambda anchor: -len(anchor.rows) * float(anchor.rows.target.var() if len(anchor.rows) else 0)
     )
-    for now, then in _without_window(query, telling[:_MAX_PROBES]):
+    for now, then in _without_window(query, varied[:_MAX_PROBES]):
         changed = _changed(now, then)
         if np.isin(changed, np.intersect1d(now.entity, then.entity)).any():
             return None
         if len(changed):
             break
-    # The rows themselves may come from the window, or the label from a date such as that of a cancellation.
-    # Then only other anchors can show that the label has nothing to do with it.
-    undated = _without_window(query, telling[:_MAX_PROBES], blank_dates=True)
+    # No label changed. The query may still use the window to choose its rows, or read a date column such as a
+    # cancellation date. Accept that, unless each entity has the same label at every anchor.
+    undated = _without_window(query, varied[:_MAX_PROBES], blank_dates=True)
     if any(len(_changed(now, then)) for now, then in undated) and not _fixed_per_entity(anchors):
         return None
     return (

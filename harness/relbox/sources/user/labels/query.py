@@ -39,7 +39,7 @@ class LabelQuery:
         self.spec = task.spec
         self.sql = self.spec.query.replace("{timedelta}", str(window))
         self.rows_without_entity = 0
-        """Counts what `labels` has dropped."""
+        """How many rows `labels` has dropped because their entity is null."""
         self._counts: dict[tuple[str, Time], int] = {}
         nodes = rules.parse(engine, self.sql, f"{task.path}: query")
         rules.check_tables(nodes, [*database.tables, ANCHOR_TABLE], f"{task.path}: query")

@@ -30,7 +30,7 @@ class LabelRows:
         return self[self.index(anchor) : int(self.time.searchsorted(np.datetime64(anchor, "ns"), "right"))]
 
     def existing(self, entities: int) -> "LabelRows":
-        """The rows of the first so many entities."""
+        """The rows whose entity's position is below `entities`."""
         return self if not len(self) or self.entity.max() < entities else self[self.entity < entities]
 
     def write(self, path: Path, *, labelled: bool = True) -> None:
