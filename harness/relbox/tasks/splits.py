@@ -24,6 +24,12 @@ from relbox_sdk.arrays import from_numpy, to_numpy
 
 # Part of every cache key. Raise it when censoring writes something else than before.
 _CENSOR_VERSION = 3
+_HASHED_FIELDS = ("task_type", "entity_table", "entity_col", "time_col", "target_col", "timedelta")
+
+
+def task_identity(task: Task) -> dict[str, object]:
+    """What fingerprints hash of a task. Records store them, so a new field of `Task` must not change the result."""
+    return {name: getattr(task, name) for name in _HASHED_FIELDS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +49,7 @@ class SplitFiles:
     @property
     def fingerprint(self) -> str:
         labels = {part: table.fingerprint for part, table in self.labels.items()}
-        return files.value_digest([self.database_fingerprint, self.task, labels])
+        return files.value_digest([self.database_fingerprint, task_identity(self.task), labels])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +63,7 @@ class Splits:
 
     @functools.cached_property
     def fingerprints(self) -> dict[str, str]:
-        named = {"task": files.value_digest([self.inner.task, self.inner.cutoff, self.outer.cutoff])}
+        named = {"task": files.value_digest([task_identity(self.inner.task), self.inner.cutoff, self.outer.cutoff])}
         for phase, split in (("inner", self.inner), ("outer", self.outer)):
             named |= {f"{phase}/db/{name}": table.fingerprint for name, table in split.tables.items()}
             named |= {f"{phase}/labels/{part}": table.fingerprint for part, table in split.labels.items()}
@@ -138,7 +144,7 @@ def _reading(table: SourceTable) -> Iterator[None]:
 
 def _label_file(make_rows: Callable[[], pa.Table], key: object, task: Task, settings: Settings) -> TableFile:
     """`key` determines the rows, which are made only if no file holds them yet."""
-    entry = cache.entry_path(settings.cache, "labels", [_CENSOR_VERSION, key, task])
+    entry = cache.entry_path(settings.cache, "labels", [_CENSOR_VERSION, key, task_identity(task)])
 
     def build(folder: Path) -> TableFile:
         rows = make_rows()
@@ -178,7 +184,7 @@ def _typed(rows: pa.Table, task: Task) -> pa.Table:
     """The complete rows, with the task's own columns only."""
     types = {task.time_col: TIME, task.entity_col: pa.int64()}
     if task.target_col in rows.column_names:
-        types[task.target_col] = pa.int64() if task.is_binary else pa.float64()
+        types[task.target_col] = task.kind.label_type
     rows = pa.Table.from_arrays([plain(rows[name]).cast(kind) for name, kind in types.items()], names=list(types))
     return rows.drop_null() if any(column.null_count for column in rows.columns) else rows
 

@@ -79,7 +79,8 @@ class Context:
 class Method:
     """What models and systems share. Every trial, refit and prepare step runs in a process of its own."""
 
-    task_types: ClassVar[Sequence[TaskType]] = tuple(TaskType)
+    task_types: ClassVar[Sequence[TaskType]] = (TaskType.BINARY_CLASSIFICATION, TaskType.REGRESSION)
+    """The kinds of task that the method takes. It must name any other kind to be given one."""
     profiles: ClassVar[Mapping[str, Profile]] = {"quick": Profile(trials=5), "paper": Profile(trials=30)}
     needs: ClassVar[Needs] = Needs()
     sees_anchor_time: ClassVar[bool] = True

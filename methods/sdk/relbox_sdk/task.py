@@ -1,13 +1,9 @@
 """What a method is told about a task. It holds no labels and no name, so nothing can be keyed on a data set."""
 
 import datetime
-import enum
 from dataclasses import dataclass
 
-
-class TaskType(enum.StrEnum):
-    BINARY_CLASSIFICATION = "binary_classification"
-    REGRESSION = "regression"
+from relbox_sdk.kinds import KINDS, TaskKind, TaskType
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +15,15 @@ class Task:
     target_col: str
     timedelta: datetime.timedelta
     """The label window. For a window in calendar months, its longest possible length."""
+    metric: str = ""
+    """What the task is tuned and ranked by. Left out, it is the default of the task's kind."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metric", self.metric or self.kind.selectable[0])
+
+    @property
+    def kind(self) -> TaskKind:
+        return KINDS[self.task_type]
 
     @property
     def is_binary(self) -> bool:

@@ -10,12 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relbox.core import files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.protocol.client import split_message
-from relbox.tasks.splits import make_splits
+from relbox.tasks.splits import make_splits, task_identity
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk import Task, TaskType
+from relbox_sdk.sample import sample_split
 
 START = datetime.datetime(2020, 1, 1)
 VAL_DAY, TEST_DAY = 20, 30
@@ -169,3 +171,14 @@ def test_a_database_is_censored_once_unless_its_cached_file_is_damaged(tmp_path)
     file.write_bytes(content[:100])
     split_up(data, tmp_path)
     assert file.read_bytes() == content
+
+
+def test_a_new_field_of_task_changes_no_fingerprint():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class LaterTask(Task):
+        colour: str = "red"
+
+    task = sample_split(TaskType.REGRESSION)[0]
+    # As release 0.1.0 hashed this task.
+    released = "19c17adea15d01fbdab7b53496b73847f29b1918f04efdf5341c34565f9d090d"
+    assert files.value_digest(task_identity(LaterTask(**vars(task)))) == released
