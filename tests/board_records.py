@@ -1,9 +1,8 @@
 """Made-up result records, for the tests and the benchmark of leaderboards and reports."""
 
-import msgspec
-
 from relbox.core.files import value_digest
-from relbox.records.record import RECORD_FILE, FinalFit, Hardware, Record, Rows, Seconds, Trial
+from relbox.records.folder import write_run
+from relbox.records.record import FinalFit, Hardware, Record, Rows, Seconds, Trial
 
 
 def record(method, task, score, **fields):
@@ -48,6 +47,5 @@ def runs(method, scores, **fields):
 def save(folder, *groups):
     for group in groups:
         for each in group:
-            (folder / each.run_id).mkdir(parents=True, exist_ok=True)
-            (folder / each.run_id / RECORD_FILE).write_bytes(msgspec.json.encode(each))
+            write_run(folder / each.run_id, each, {}, {})
     return folder

@@ -10,7 +10,7 @@ import msgspec
 from toy_tasks import relbox
 
 from relbox.core.settings import Settings
-from relbox.records.store import read_record
+from relbox.records.folder import read_run
 from relbox.runtimes.base import Launch
 from relbox.runtimes.local import LocalRuntime
 
@@ -19,7 +19,7 @@ V1 = Path(__file__).resolve().parents[1] / "fixtures" / "v1"
 
 def test_a_version_1_record_opens_whole_and_matches_its_data():
     (folder,) = (V1 / "results").iterdir()
-    opened = json.loads(msgspec.json.encode(read_record(folder)))
+    opened = json.loads(msgspec.json.encode(read_run(folder).record))
     stored = json.loads((folder / "run.json").read_text())
     assert {name: opened[name] for name in stored} == stored
     result = relbox("reproduce", folder.name, "--results", V1 / "results", "--mode", "scores")

@@ -1,20 +1,11 @@
 """`relbox reproduce`."""
 
 import argparse
-import contextlib
-import dataclasses
-from pathlib import Path
 
 from relbox.cli import arguments
-from relbox.core import archive
 from relbox.core.console import printable
-from relbox.core.errors import MethodError, RelboxError
-from relbox.core.options import available_cpus
 from relbox.core.settings import Settings
-from relbox.records.record import Record
-from relbox.records.store import find_run, read_record
-from relbox.runtimes.registry import open_runtime
-from relbox.workflows.replay import compare, inputs
+from relbox.workflows.replay.reproduce import Request, reproduce
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,48 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    settings = arguments.settings_of(args, settings)
-    exported = Path(args.run).is_file()
-    with (
-        archive.unpacked(Path(args.run), "a file of `relbox export`", settings)
-        if exported
-        else contextlib.nullcontext(find_run(args.results, args.run))
-    ) as folder:
-        record = read_record(folder)
-        if record.status != "ok":
-            raise RelboxError(f"Run {record.run_id} failed, so it has no result to reproduce: {record.error}")
-        splits = inputs.recorded_data(record, args.results if exported else folder.parent, args.task, settings)
-        comparison = compare.rescore(record, folder, splits)
-        if args.mode == "scores" or comparison.differences:
-            return _conclude(record, comparison, "the stored predictions give the recorded scores")
-        options = dataclasses.replace(
-            arguments.options_of(args),
-            profile=record.profile,
-            cpus=args.cpus or min(record.hardware.cpus, available_cpus()),
-        )
-        with open_runtime(args.runtime or record.runtime, settings) as runtime:
-            if exported and runtime.name == "docker":
-                from relbox.workflows.replay.bundle import load_image
-
-                load_image(folder, runtime)
-            method = inputs.recorded_method(record, runtime, options, args.method)
-            try:
-                comparison = compare.replay(
-                    record,
-                    folder,
-                    splits,
-                    method,
-                    runtime,
-                    options,
-                    tolerance=args.tolerance,
-                    with_trials=args.mode == "full",
-                )
-            except MethodError as error:
-                raise RelboxError(f"{record.method} {error}") from None
-    return _conclude(record, comparison, f"the same {record.rows.test} test predictions")
-
-
-def _conclude(record: Record, comparison: compare.Comparison, sameness: str) -> int:
+    given = {name: getattr(args, name) for name in ("run", "results", "mode", "tolerance", "task", "method")}
+    comparison = reproduce(Request(**given, options=arguments.options_of(args)), arguments.settings_of(args, settings))
+    record = comparison.record
+    sameness = f"the same {record.rows.test} test predictions"
+    if args.mode == "scores":
+        sameness = "the stored predictions give the recorded scores"
     title = f"{record.method} on {record.task}, run {record.run_id}"
     if not comparison.differences:
         print(printable(f"identical: {title}: {sameness}, {record.metric} {record.test_score:.6f}"))

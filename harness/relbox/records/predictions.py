@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from relbox.core.errors import RelboxError
 from relbox.core.fingerprint import table_fingerprint
 from relbox_sdk import Task
 from relbox_sdk.arrays import from_numpy, to_numpy
@@ -17,17 +16,19 @@ def predictions_fingerprint(predictions: np.ndarray) -> str:
     return table_fingerprint(pa.Table.from_arrays([from_numpy(predictions)], names=["prediction"]))
 
 
-def write_predictions(path: Path, task: Task, rows: pa.Table, columns: Mapping[str, np.ndarray]) -> None:
+def prediction_table(task: Task, rows: pa.Table, columns: Mapping[str, np.ndarray]) -> pa.Table:
     arrays = [rows[task.time_col], rows[task.entity_col], *map(from_numpy, columns.values())]
-    table = pa.Table.from_arrays(arrays, names=["time", "entity", *columns])
+    return pa.Table.from_arrays(arrays, names=["time", "entity", *columns])
+
+
+def write_predictions(path: Path, table: pa.Table) -> None:
     pq.write_table(table, path, compression="zstd", write_page_checksum=True, store_schema=False)
 
 
 def read_predictions(path: Path) -> dict[str, np.ndarray]:
-    """`prediction`, of the selected configuration, and `default_prediction` where the default gave one."""
+    """Raises OSError, KeyError or ValueError for a damaged file."""
     try:
         table = pq.ParquetFile(path, page_checksum_verification=True).read()
-        names = dict.fromkeys(["prediction", *table.column_names[2:]])
-        return {name: to_numpy(table[name]) for name in names}
-    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
-        raise RelboxError(f"{path} is damaged ({error}); repeat its `relbox bench` command.") from None
+        return {name: to_numpy(table[name]) for name in dict.fromkeys(["prediction", *table.column_names[2:]])}
+    except pa.ArrowException as error:
+        raise ValueError(error) from None

@@ -7,7 +7,6 @@ from msgspec import Struct
 from relbox.core.image import Image
 
 FORMAT_VERSION = 1
-RECORD_FILE = "run.json"
 
 
 class Trial(Struct, kw_only=True):

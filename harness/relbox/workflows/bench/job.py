@@ -17,16 +17,17 @@ from relbox.core.options import Options
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
 from relbox.protocol.method import ReadyMethod, ready_method
-from relbox.protocol.recording import execute
-from relbox.protocol.run import UNFINISHED, Run
 from relbox.protocol.servers import Servers
 from relbox.protocol.solve import check_scorable
 from relbox.protocol.work import Work
 from relbox.records.record import Record
+from relbox.records.store import UNFINISHED
 from relbox.runtimes.base import Runtime
 from relbox.runtimes.registry import open_runtime
 from relbox.sources.loading import CensoredTask, censored_task
 from relbox.sources.suites import choose_tasks
+from relbox.workflows.bench.recording import execute
+from relbox.workflows.bench.run import Run
 from relbox_sdk import Task
 
 PathText = str | os.PathLike[str]

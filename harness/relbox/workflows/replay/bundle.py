@@ -1,16 +1,20 @@
 """A run and its image in one file, for a machine that reaches no registry."""
 
+import contextlib
 import json
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from relbox.core import archive
 from relbox.core.errors import RelboxError
+from relbox.core.files import check_writable
 from relbox.core.options import Options
 from relbox.core.scratch import scratch_folder
-from relbox.records.record import RECORD_FILE
-from relbox.records.store import read_record
+from relbox.core.settings import Settings
+from relbox.records.folder import CHECKSUM_FILE, StoredRun, read_run, write_checksum
+from relbox.records.store import find_run
 from relbox.runtimes.base import Runtime
 from relbox.runtimes.docker import DockerRuntime, engine_errors
 from relbox.workflows.replay.inputs import recorded_image
@@ -19,18 +23,29 @@ _IMAGE_FILE = "image.tar"
 _NAME_LISTS = ("manifest.json", "index.json")
 
 
-def export_run(folder: Path, target: Path, runtime: DockerRuntime) -> None:
-    record = read_record(folder)
+def export_run(results: Path, run_id: str, target: Path, settings: Settings) -> None:
+    stored = find_run(results, run_id)
+    record = stored.record
+    check_writable(target)
     if record.image is None:
         raise RelboxError(f"Run {record.run_id} ran locally and has no image; run it with `--runtime docker`.")
-    image = recorded_image(record.image, f"run {record.run_id}", runtime, Options()).location[0]
-    members = {name: folder / name for name in (RECORD_FILE, "log.json", "val.parquet", "test.parquet")}
-    with tempfile.NamedTemporaryFile(dir=scratch_folder(runtime.settings)) as file:
+    with (
+        contextlib.closing(DockerRuntime(settings)) as runtime,
+        tempfile.NamedTemporaryFile(dir=scratch_folder(settings)) as file,
+    ):
+        image = recorded_image(record.image, f"run {record.run_id}", runtime, Options()).location[0]
         with engine_errors():
             file.writelines(runtime.api.get_image(image))
         file.flush()
-        members[_IMAGE_FILE] = Path(file.name)
-        archive.pack(target, {name: path for name, path in members.items() if path.exists()})
+        archive.pack(target, {path.name: path for path in stored.files} | {_IMAGE_FILE: Path(file.name)})
+
+
+@contextlib.contextmanager
+def open_export(file: Path, settings: Settings) -> Iterator[StoredRun]:
+    with archive.unpacked(file, "a file of `relbox export`", settings) as folder:
+        if not (folder / CHECKSUM_FILE).exists():  # Release 0.1.0 exported none; the archive's own checksums held.
+            write_checksum(folder)
+        yield read_run(folder)
 
 
 def load_image(folder: Path, runtime: Runtime) -> None:

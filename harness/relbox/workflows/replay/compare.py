@@ -19,8 +19,8 @@ from relbox.protocol.hardware import hardware
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.servers import Servers
 from relbox.protocol.work import Work
+from relbox.records.folder import Part, StoredRun
 from relbox.records.journal import Journal
-from relbox.records.predictions import predictions_fingerprint, read_predictions
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.tasks.splits import Splits
@@ -29,6 +29,7 @@ from relbox_sdk.arrays import to_numpy
 
 @dataclass
 class Comparison:
+    record: Record
     tolerance: float
     """For a score: absolute in ROC AUC, relative in MAE."""
     differences: list[str] = field(default_factory=list)
@@ -49,30 +50,26 @@ class Comparison:
             self.differences.append(f"{name}: {changed} of {len(stored)} predictions differ, by up to {gap:.3g}")
 
 
-def rescore(record: Record, folder: Path, splits: Splits) -> Comparison:
+def rescore(stored: StoredRun, splits: Splits) -> Comparison:
     """Whether the recorded scores are those of the stored predictions. Nothing is run, so nothing is tolerated."""
-    comparison, task = Comparison(tolerance=0), splits.outer.task
-    claims = [("test", "prediction", record.test_score)]
+    comparison, task, record = Comparison(stored.record, tolerance=0), splits.outer.task, stored.record
+    claims: list[tuple[Part, str, float | None]] = [("test", "prediction", record.test_score)]
     if record.kind == "model":
         claims.append(("val", "prediction", record.val_score))
-        claims += [("test", "default_prediction", record.default_test_score)] * (record.default_test_score is not None)
+        if record.default_test_score is not None:
+            claims.append(("test", "default_prediction", record.default_test_score))
     for part, column, recorded in claims:
         labels = to_numpy(getattr(splits, part)[task.target_col])
-        predictions = read_predictions(folder / f"{part}.parquet").get(column, np.empty(0))
+        predictions = stored.predictions(part).get(column, np.empty(0))
         if len(predictions) != len(labels):
-            raise RelboxError(f"{folder / part}.parquet has {len(predictions)} of {column} for {len(labels)} rows.")
+            raise RelboxError(f"{stored.folder / part}.parquet has {len(predictions)} rows, not {len(labels)}.")
         found = scoring.score(task, labels, predictions)[scoring.metric_of(task)]
         comparison.add_score(f"stored {part} {column.replace('_', ' ')}s", record.metric, recorded, found)
-    stored = predictions_fingerprint(read_predictions(folder / "test.parquet")["prediction"])
-    if [fit.predictions_fingerprint for fit in record.final_fits[:1]] != [stored]:
-        comparison.differences.append("the stored test predictions are not those that the record fingerprints")
-        comparison.within_tolerance = False
     return comparison
 
 
 def replay(
-    record: Record,
-    folder: Path,
+    stored: StoredRun,
     splits: Splits,
     method: ReadyMethod,
     runtime: Runtime,
@@ -81,21 +78,22 @@ def replay(
     tolerance: float,
     with_trials: bool,
 ) -> Comparison:
+    record = stored.record
     solution = _run_again(record, splits, method, runtime, options, with_trials=with_trials)
-    comparison, task = Comparison(tolerance), splits.outer.task
+    comparison, task = Comparison(record, tolerance), splits.outer.task
     for trial in solution.trials.values():
         recorded = record.trials[trial.index].val_metrics[record.metric]
         comparison.add_score(f"trial {trial.index}", record.metric, recorded, trial.val_metrics.get(record.metric))
     if solution.trials and solution.selected != record.selected_trial:
         comparison.differences.append(f"trial {solution.selected} would now be selected, not {record.selected_trial}")
     elif solution.trials:
-        stored_val = read_predictions(folder / "val.parquet")["prediction"]
+        stored_val = stored.predictions("val")["prediction"]
         comparison.add_predictions("validation", stored_val, solution.val_predictions[solution.selected])
-    stored = read_predictions(folder / "test.parquet")
-    for fit, column, name in zip(record.final_fits, stored, ("test", "default's test"), strict=False):
+    stored_test = stored.predictions("test")
+    for fit, column, name in zip(record.final_fits, stored_test, ("test", "default's test"), strict=False):
         predictions = solution.finals[fit.trial].predictions
         found = scoring.score(task, to_numpy(splits.test[task.target_col]), predictions)[record.metric]
-        comparison.add_predictions(name, stored[column], predictions)
+        comparison.add_predictions(name, stored_test[column], predictions)
         comparison.add_score(name, record.metric, fit.test_metrics[record.metric], found)
     if comparison.differences:
         then = {**msgspec.structs.asdict(record.hardware), "runtime": record.runtime}

@@ -4,16 +4,19 @@ import datetime
 import os
 from pathlib import Path
 
+import pyarrow as pa
+
 import relbox
 from relbox.core import files
 from relbox.core.errors import InfrastructureError, MethodError
 from relbox.protocol import scoring
 from relbox.protocol.hardware import hardware
-from relbox.protocol.run import CHECKSUM_FILE, Run, checksum
 from relbox.protocol.solve import Solution, budget, solve
 from relbox.protocol.work import Work
-from relbox.records.predictions import predictions_fingerprint, write_predictions
-from relbox.records.record import FORMAT_VERSION, RECORD_FILE, FinalFit, Record, Rows, Seconds
+from relbox.records.folder import Part, write_run
+from relbox.records.predictions import prediction_table, predictions_fingerprint
+from relbox.records.record import FORMAT_VERSION, FinalFit, Record, Rows, Seconds
+from relbox.workflows.bench.run import Run
 from relbox_sdk.arrays import to_numpy
 from relbox_sdk.wire import PROTOCOL_VERSION
 
@@ -32,7 +35,7 @@ def execute(run: Run, work: Work) -> Record:
         error = raised
     record = _record(run, work, solution, error)
     try:
-        _store(run, work, solution, record)
+        write_run(run.folder, record, _prediction_tables(run, solution), work.log.clean(work.log.steps))
     except OSError as raised:
         return record if error else _record(run, work, solution, raised)
     if error is None:
@@ -123,19 +126,12 @@ def _task_path(run: Run) -> str | None:
     return os.path.relpath(file, run.results.resolve())
 
 
-def _store(run: Run, work: Work, solution: Solution, record: Record) -> None:
-    task = run.splits.outer.task
-    for leftover in run.results.glob(f".{run.id}.*{files.PARTIAL_SUFFIX}"):
-        files.remove(leftover)
-    with files.atomic(run.folder) as folder:
-        folder.mkdir()
-        tests = {index: outcome.predictions for index, outcome in solution.finals.items()}
-        for part, rows, held in (("val", run.splits.val, solution.val_predictions), ("test", run.splits.test, tests)):
-            if held:
-                columns = {"prediction": held[solution.selected]} | (
-                    {"default_prediction": held[0]} if 0 in held else {}
-                )
-                write_predictions(folder / f"{part}.parquet", task, rows, columns)
-        files.write_json(folder / "log.json", work.log.clean(work.log.steps))
-        files.write_json(folder / RECORD_FILE, record)
-        files.write_json(folder / CHECKSUM_FILE, checksum(folder))
+def _prediction_tables(run: Run, solution: Solution) -> dict[Part, pa.Table]:
+    tests = {index: outcome.predictions for index, outcome in solution.finals.items()}
+    tables: dict[Part, pa.Table] = {}
+    for part, by_trial in (("val", solution.val_predictions), ("test", tests)):
+        if by_trial:
+            columns = {"prediction": by_trial[solution.selected]}
+            columns |= {"default_prediction": by_trial[0]} if 0 in by_trial else {}
+            tables[part] = prediction_table(run.splits.outer.task, getattr(run.splits, part), columns)
+    return tables
