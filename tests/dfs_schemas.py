@@ -5,9 +5,10 @@ import datetime
 import numpy as np
 import pyarrow as pa
 
-from relbox_dfs.engine import Engine
-from relbox_dfs.store import Store, nanoseconds
+from relbox_dfs.engine import FeatureEngine
+from relbox_dfs.store import ColumnStore
 from relbox_sdk import Database, Split, Table, Task, TaskType
+from relbox_sdk.children import nanoseconds
 
 TASK = Task(
     task_type=TaskType.REGRESSION,
@@ -65,7 +66,7 @@ def generate(shape, seed, anchors=24):
 
 def compute(db, labels, features, anchors=None, threads=1):
     anchors = labels.arrow if anchors is None else anchors
-    engine = Engine(Store(db, TASK, labels), threads)
+    engine = FeatureEngine(ColumnStore(db, TASK, labels), threads)
     return dict(engine.compute(features, anchors["who"].to_numpy(), nanoseconds(anchors["at"])))
 
 

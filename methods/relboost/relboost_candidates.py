@@ -5,78 +5,97 @@ from collections.abc import Iterator
 
 from relboost_columns import read_table
 
-from relbox_dfs.features import LABELS, Aggregate, Column, Feature, Hops, Latest, Link
-from relbox_dfs.store import Store
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, Hops, Latest
+from relbox_dfs.store import ColumnStore
 from relbox_sdk import Task
 
-Route = tuple[Link, ...]
+Route = tuple[ForeignKey, ...]
 _MAX_SPAN = 2**61
+"""Nanoseconds. A time plus a longer span could overflow."""
+
+# A wide schema offers more features than can be tried, so each group has a rank, and the lowest are taken first. The
+# further a group is from the entity, the more its rows are shared with other entities and the less it says of this one.
+_OWN = 0.0
+"""The entity's row, and its children."""
+_PARENT = 0.3
+_LATEST_CHILD = 0.5
+"""The latest child shows the entity's present state, but the children's averages already hold much of that."""
+_TWO_LINKS_AWAY = 1.0
+_PARENT_OF_LATEST_CHILD = 1.2
+_GRANDCHILDREN_OF_PARENT = 1.3
+_GRANDPARENT = 1.5
+_CHILDREN_AFTER_ROW = 0.2
+"""A related row's own columns come this much before the summary of its children."""
+_FEATURES_PER_RANK = 100
+"""A group lists its best features first. Its hundredth competes with the first of a group one rank further away."""
 
 
 class Candidates:
-    def __init__(self, store: Store, task: Task) -> None:
+    def __init__(self, store: ColumnStore, task: Task) -> None:
         self.store, self.entity = store, task.entity_table
         self.horizon = max(1, round(task.timedelta.total_seconds())) * 10**9
         self.readings = functools.cache(functools.partial(read_table, store))
 
     def choose(self, most: int) -> list[Feature]:
-        """At most so many, the nearest first. Groups of one rank take turns, so that none crowds out another."""
+        """Return at most `most` features, the nearest first. Groups of one rank take turns."""
         ranked = [
-            (rank + position / 100, feature) for rank, group in self._groups() for position, feature in enumerate(group)
+            (rank + position / _FEATURES_PER_RANK, feature)
+            for rank, group in self._groups()
+            for position, feature in enumerate(group)
         ]
         return list(dict.fromkeys(feature for _, feature in sorted(ranked, key=lambda pair: pair[0])))[:most]
 
     def _groups(self) -> Iterator[tuple[float, Iterator[Feature]]]:
-        yield 0, self._row((), self.entity)
+        yield _OWN, self._row((), self.entity)
         for link in self._below(self.entity):
-            yield 0, self._history(link)
+            yield _OWN, self._history(link)
             for up in self._above(link):
-                yield 1, self._parents_of_children(link, up)
+                yield _TWO_LINKS_AWAY, self._parents_of_children(link, up)
             for down in self._below(link.child):
-                yield 1, self._summary((), (link, down))
+                yield _TWO_LINKS_AWAY, self._summary((), (link, down))
             if self._timed(link) and link.child != LABELS:
-                yield 0.5, self._row((Latest(link),), link.child)
+                yield _LATEST_CHILD, self._row((Latest(link),), link.child)
                 for up in self._above(link):
-                    yield from self._surroundings(1.2, (Latest(link), up), up.parent)
+                    yield from self._surroundings(_PARENT_OF_LATEST_CHILD, (Latest(link), up), up.parent)
         for up in self._above(None):
-            yield from self._surroundings(0.3, (up,), up.parent)
+            yield from self._surroundings(_PARENT, (up,), up.parent)
             for down in self._below(up.parent):
                 for further in self._below(down.child):
-                    yield 1.3, self._summary((up,), (down, further))
+                    yield _GRANDCHILDREN_OF_PARENT, self._summary((up,), (down, further))
             for higher in self.store.links:
                 if higher.child == up.parent:
-                    yield from self._surroundings(1.5, (up, higher), higher.parent)
+                    yield from self._surroundings(_GRANDPARENT, (up, higher), higher.parent)
 
     def _surroundings(self, rank: float, hops: Hops, table: str) -> Iterator[tuple[float, Iterator[Feature]]]:
         yield rank, self._row(hops, table)
         for link in self._below(table):
-            yield rank + 0.2, self._summary(hops, (link,))
+            yield rank + _CHILDREN_AFTER_ROW, self._summary(hops, (link,))
 
-    def _below(self, table: str) -> list[Link]:
+    def _below(self, table: str) -> list[ForeignKey]:
         return [link for link in self.store.links if link.parent == table]
 
-    def _above(self, came_by: Link | None) -> list[Link]:
+    def _above(self, came_by: ForeignKey | None) -> list[ForeignKey]:
         table = came_by.child if came_by else self.entity
         return [link for link in self.store.links if link.child == table and link != came_by]
 
-    def _timed(self, *route: Link) -> bool:
+    def _timed(self, *route: ForeignKey) -> bool:
         return any(self.store.tables[link.child].time_col for link in route)
 
     def _span(self, horizons: float) -> int:
         return min(int(horizons * self.horizon), _MAX_SPAN)
 
-    def _time(self, table: str) -> Column | None:
+    def _time(self, table: str) -> Attribute | None:
         name = self.store.tables[table].time_col
-        return Column(table, name, "time") if name else None
+        return Attribute(table, name, "time") if name else None
 
     def _row(self, hops: Hops, table: str) -> Iterator[Feature]:
         readings = self.readings(table)
-        # Searching a long table's text for each pattern is too dear for what it adds, except for the entity itself.
+        # Searching a long table's text for each pattern costs too much for what it adds, except for the entity itself.
         details = [each for each in readings.details if not hops or not each.measure]
         missing = [each for each in readings.shares if each.measure == "missing"]
         return (Feature(column, hops) for column in [*readings.numbers, *details, *missing])
 
-    def _history(self, link: Link) -> Iterator[Feature]:
+    def _history(self, link: ForeignKey) -> Iterator[Feature]:
         """The entity's own rows in one table."""
         route, readings, time = (link,), self.readings(link.child), self._time(link.child)
         over = functools.partial(self._over, (), route)
@@ -88,7 +107,7 @@ class Candidates:
             yield from (over("count", window=span) for span in (1 / 4, 1, 2, 4, 12))
             yield from (Feature(time, (Latest(link, skip),)) for skip in (1, 3))
             for unit, span in ((1 / 28, 1), (1 / 4, 4), (1, 12)):
-                period = Column(time.table, time.name, measure="period", argument=max(1, self._span(unit)))
+                period = Attribute(time.table, time.name, measure="period", argument=max(1, self._span(unit)))
                 yield over("distinct", period, window=span)
             yield from (over("distinct", column, window=2) for column in identities)
         yield from (over("distinct", column) for column in identities)
@@ -120,12 +139,14 @@ class Candidates:
         if not hops:
             yield from (over("sum", column, half_life=1) for column in [*readings.numbers, *readings.shares])
 
-    def _parents_of_children(self, link: Link, up: Link) -> Iterator[Feature]:
+    def _parents_of_children(self, link: ForeignKey, up: ForeignKey) -> Iterator[Feature]:
         readings = self.readings(up.parent)
         for column in [*readings.numbers, *readings.shares, *filter(None, [self._time(up.parent)])]:
             half_life = self._span(4) if self._timed(link) else None
             yield Feature(Aggregate("mean", (link,), Feature(column, (up,)), half_life=half_life))
 
-    def _over(self, hops: Hops, route: Route, statistic: str, of: Column | None = None, **horizons: float) -> Feature:
+    def _over(
+        self, hops: Hops, route: Route, statistic: str, of: Attribute | None = None, **horizons: float
+    ) -> Feature:
         spans = {name: self._span(value) for name, value in horizons.items()}
         return Feature(Aggregate(statistic, route, of and Feature(of), **spans), hops)  # type: ignore[arg-type]

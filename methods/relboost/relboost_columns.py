@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 import polars as pl
-import pyarrow as pa
 
-from relbox_dfs.features import NULL, Column
-from relbox_dfs.store import Store, kind_of
+from relbox_dfs.features import NULL, Attribute
+from relbox_dfs.store import ColumnStore, kind_of
+from relbox_sdk import types
 
 _SAMPLE_ROWS = 50_000
 _MAX_CATEGORIES = 32
@@ -17,39 +17,39 @@ TEXT_PATTERNS = {"words": r"\S+", "capital letters": r"\p{Lu}", "digits": r"\d",
 
 @dataclass
 class Readings:
-    """What one table offers."""
+    """The attributes that one table offers, by what they are good for."""
 
-    numbers: list[Column] = field(default_factory=list)
-    shares: list[Column] = field(default_factory=list)
+    numbers: list[Attribute] = field(default_factory=list)
+    shares: list[Attribute] = field(default_factory=list)
     """Tests of a cell, as 0 or 1: a frequent value, a missing one."""
-    tails: list[Column] = field(default_factory=list)
+    tails: list[Attribute] = field(default_factory=list)
     """Tests for a high or a low number. They add something only when averaged over rows."""
-    details: list[Column] = field(default_factory=list)
+    details: list[Attribute] = field(default_factory=list)
     """Of use for a single row only: categories, dates, and what a text holds."""
-    identities: list[Column] = field(default_factory=list)
+    identities: list[Attribute] = field(default_factory=list)
     """Keys and names, whose distinct values can be counted."""
 
 
-def read_table(store: Store, table: str) -> Readings:
+def read_table(store: ColumnStore, table: str) -> Readings:
     readings = Readings()
     keys = store.tables[table].fkey_col_to_pkey_table
     step = store.sizes[table] // _SAMPLE_ROWS + 1
     for name in [link.column for link in store.links if link.child == table] + list(store.attributes(table)):
         arrow_type = store.tables[table].schema.field(name).type
         kind = kind_of(arrow_type)
-        if pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type):
-            readings.numbers.append(Column(table, name, measure="items"))
+        if types.is_list(arrow_type):
+            readings.numbers.append(Attribute(table, name, measure="items"))
         elif kind == "time":
-            readings.details.append(Column(table, name, kind))
+            readings.details.append(Attribute(table, name, kind))
         elif kind:
             sample = store.cells(table, name).gather_every(step).collect(engine="streaming").to_series()
             if 0.02 < sample.null_count() / max(1, len(sample)) < 0.98:
-                readings.shares.append(Column(table, name, measure="missing"))
+                readings.shares.append(Attribute(table, name, measure="missing"))
             if (cells := sample.drop_nulls()).n_unique() < 2:
                 continue
             if name in keys:
                 # Never a category: a key is a row position, which newer data may give to another row.
-                readings.identities.append(Column(table, name, measure="identity"))
+                readings.identities.append(Attribute(table, name, measure="identity"))
             elif kind == "number":
                 _read_number(readings, table, name, cells)
             else:
@@ -62,24 +62,24 @@ def _frequent(cells: pl.Series, least_share: float, most: int) -> list:
     return counts.filter(pl.col("share") >= least_share).head(most).to_series().to_list()
 
 
-def _category(table: str, name: str, cells: pl.Series) -> Column:
+def _category(table: str, name: str, cells: pl.Series) -> Attribute:
     values = _frequent(cells.cast(pl.String), 0.002, _MAX_CATEGORIES)
-    return Column(table, name, "category", tuple(dict.fromkeys([*values, NULL])))
+    return Attribute(table, name, "category", tuple(dict.fromkeys([*values, NULL])))
 
 
 def _read_number(readings: Readings, table: str, name: str, cells: pl.Series) -> None:
-    readings.numbers.append(Column(table, name))
+    readings.numbers.append(Attribute(table, name))
     distinct = cells.n_unique()
     if distinct == 2:
         return
     # Whole numbers are often codes. A value that stands out is tested for, whatever its size.
     if cells.dtype.is_integer():
         values = _frequent(cells, 0.01, _MAX_SHARES) if distinct <= 16 else _frequent(cells, 0.2, 2)
-        readings.shares += [Column(table, name, measure="equals", argument=value) for value in values]
+        readings.shares += [Attribute(table, name, measure="equals", argument=value) for value in values]
     if distinct > 16 and len(numbers := cells.cast(pl.Float64).drop_nans()):
         low, high = (float(numbers.quantile(share) or 0) for share in (0.15, 0.9))
-        readings.tails += [Column(table, name, measure="below", argument=low)] * (numbers < low).any()
-        readings.tails += [Column(table, name, measure="above", argument=high)] * (numbers > high).any()
+        readings.tails += [Attribute(table, name, measure="below", argument=low)] * (numbers < low).any()
+        readings.tails += [Attribute(table, name, measure="above", argument=high)] * (numbers > high).any()
 
 
 def _read_text(readings: Readings, table: str, name: str, cells: pl.Series) -> None:
@@ -87,10 +87,10 @@ def _read_text(readings: Readings, table: str, name: str, cells: pl.Series) -> N
     if distinct <= max(_MAX_CATEGORIES, len(cells) / 5):
         readings.details.append(_category(table, name, cells))
         values = _frequent(cells, 0.03, min(_MAX_SHARES, distinct - 1))
-        readings.shares += [Column(table, name, measure="equals", argument=value) for value in values]
-        readings.identities += [Column(table, name, measure="identity")] * (distinct > _MAX_SHARES)
+        readings.shares += [Attribute(table, name, measure="equals", argument=value) for value in values]
+        readings.identities += [Attribute(table, name, measure="identity")] * (distinct > _MAX_SHARES)
     elif cells.str.contains(r"\S\s+\S+\s+\S").sum() > len(cells) / 2:
-        readings.numbers.append(Column(table, name, measure="characters"))
+        readings.numbers.append(Attribute(table, name, measure="characters"))
         words = cells.head(5000).str.to_lowercase().str.extract_all(r"\p{L}{4,}").list.unique().explode().drop_nulls()
         patterns = [*TEXT_PATTERNS.values(), *(rf"(?i)\b{word}\b" for word in _frequent(words, 0, _MAX_WORDS))]
-        readings.details += [Column(table, name, measure="matches", argument=pattern) for pattern in patterns]
+        readings.details += [Attribute(table, name, measure="matches", argument=pattern) for pattern in patterns]

@@ -14,10 +14,20 @@ _HELD_OUT_SHARE = 0.25
 _FEWEST_LABELS = 30
 _SMALL_TASK_LABELS = 5000
 _RESAMPLES, _PICKS, _JUDGED_ROWS = 16, 4, 10_000
+_UNREHEARSED_ROUNDS = 200
+"""The boosters' rounds where the labels are too few to hold any out."""
+_FINAL_ROUNDS_FACTOR = 1.25
+"""The final fit has a third more labels than the rehearsal, so its trees can go on longer before they overfit."""
+_NETWORKS = 3
+"""The final fit averages this many networks, since one depends much on its seed."""
+_HALF_TRUSTED_LABELS = 1000
+"""A holdout of this size decides half of the weights. Its noise, and the doubt in it, fall with the square root."""
+_NEAR_THE_BEST = 0.25
+"""At full doubt, a learner whose error is within this share of the lowest may be the best one."""
 
 
 def useful_columns(examples: Examples, labels: float, seed: int, threads: int) -> np.ndarray:
-    """The more `labels` there are to learn from, the more columns are kept."""
+    """Keep more columns the more `labels` there are to learn from: about 60 for 300, and 170 for 400,000."""
     order = screen(examples, seed, threads)
     return np.append([STALENESS, PAST_LABELS], order[order > PAST_LABELS][: int(25 * labels**0.15)])
 
@@ -39,10 +49,14 @@ class Ensemble:
         self.weights = dict.fromkeys([*self.trees, "network", "ridge"], 0.25)
         self.rounded = not examples.binary and bool(np.all(examples.labels % 1 == 0))
         self.holdout_error: float | None = None
-        rounds = self._rehearse(*parts) if (parts := split_by_time(examples)) else dict.fromkeys(self.trees, 200)
+        rounds = (
+            self._rehearse(*parts)
+            if (parts := split_by_time(examples))
+            else dict.fromkeys(self.trees, _UNREHEARSED_ROUNDS)
+        )
         examples = examples.columns(columns)
         self.members = {
-            name: self._fit(name, examples, 3, rounds=rounds.get(name, 0))
+            name: self._fit(name, examples, _NETWORKS, rounds=rounds.get(name, 0))
             for name in dict.fromkeys(["trees", *self.weights])
         }
 
@@ -65,16 +79,16 @@ class Ensemble:
         members = {name: self._fit(name, early, 1, holdout=holdout) for name in names}
         predictions = np.array([member.predict(holdout.matrix) for member in members.values()])
         weights = _weigh(predictions, holdout.columns(columns[:0]), np.random.default_rng(self.seed))
-        # A holdout is a few periods only. The smaller it is, the more goes evenly to the learners near the best.
-        doubt = 1 / (1 + (holdout.size / 1000) ** 0.5)
+        # A holdout covers a few periods only. The smaller it is, the more weight goes evenly to the better learners.
+        doubt = 1 / (1 + (holdout.size / _HALF_TRUSTED_LABELS) ** 0.5)
         errors = np.array([holdout.error(each) for each in predictions])
-        near = np.isin(names, list(self.weights)) & (errors <= errors.min() * (1 + doubt / 4))
+        near = np.isin(names, list(self.weights)) & (errors <= errors.min() * (1 + doubt * _NEAR_THE_BEST))
         weights = (1 - doubt) * weights + doubt * near / near.sum() if near.any() else weights
         self.weights = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
         blend = weights @ predictions
         self.rounded = self.rounded and holdout.error(blend.round()) <= holdout.error(blend)
         self.holdout_error = float(holdout.error(blend.round() if self.rounded else blend))
-        return {name: int(1.25 * members[name].rounds) for name in self.trees}
+        return {name: int(_FINAL_ROUNDS_FACTOR * members[name].rounds) for name in self.trees}
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         """`matrix` has the chosen columns only."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from relbox_sdk.metrics import Metric
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -17,6 +19,7 @@ class Examples:
     times: np.ndarray
     horizon: int
     binary: bool
+    metric: Metric
     copies: float
     """How many examples one label gives, on average."""
 
@@ -40,16 +43,12 @@ class Examples:
         return dataclasses.replace(self, matrix=self.matrix[:, columns], categorical=self.categorical[columns])
 
     def error(self, predictions: np.ndarray) -> float:
-        """The mean absolute error, or 1 - AUC."""
-        if not self.binary:
-            return float(np.abs(predictions - self.labels).mean())
-        positives = self.labels.sum()
-        above = ranks(predictions)[self.labels == 1].sum() - positives**2 / 2
-        return 1 - above / max(1, positives * (len(self.labels) - positives))
+        """The task's error. It is 1 where the metric is undefined, as AUC is on rows of one class."""
+        return float(np.nan_to_num(self.metric.error(self.metric(self.labels, predictions)), nan=1.0))
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """How many values are lower, with equal ones, and the value itself, as halves."""
+    """For each value, how many are lower. Equal values, itself included, count as one half each."""
     _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts / 2)[positions]
 

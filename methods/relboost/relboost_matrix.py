@@ -1,4 +1,4 @@
-"""Feature matrices at a point of view: what was known at some time, which may be well before the anchor."""
+"""Feature matrices that show what was known at some time, which may be well before the anchor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relbox_dfs.engine import Engine
+from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import LABELS, Aggregate, Feature, Latest
-from relbox_dfs.store import Store, nanoseconds
+from relbox_dfs.store import ColumnStore
 from relbox_sdk import Database, Table, Task
+from relbox_sdk.children import nanoseconds
 
 DAY = 86_400 * 10**9
 
@@ -31,14 +32,14 @@ class Views:
         return Views(self.entities[rows], self.times[rows], self.rows_until[rows], self.labels_until[rows])
 
 
-def open_store(db: Database, task: Task, labels: Table) -> Store:
+def open_store(db: Database, task: Task, labels: Table) -> ColumnStore:
     """A label becomes a row of the database when its window closes."""
     rows = labels.read([task.entity_col, task.target_col])
     closed = pc.add(labels.read([task.time_col])[0], pa.scalar(task.timedelta, pa.duration("ns")))
-    return Store(db, task, Table(rows.append_column(task.time_col, closed)))
+    return ColumnStore(db, task, Table(rows.append_column(task.time_col, closed)))
 
 
-def prediction_views(store: Store, task: Task, cutoff: int, table: Table) -> Views:
+def prediction_views(store: ColumnStore, task: Task, cutoff: int, table: Table) -> Views:
     entities, stamps = table.read([task.entity_col, task.time_col]).columns
     times = nanoseconds(stamps)
     rows_until = np.minimum(times, cutoff)
@@ -46,9 +47,9 @@ def prediction_views(store: Store, task: Task, cutoff: int, table: Table) -> Vie
 
 
 def training_views(
-    store: Store, task: Task, labels: Table, rows: np.ndarray, staleness: np.ndarray, label_lag: int
+    store: ColumnStore, task: Task, labels: Table, rows: np.ndarray, staleness: np.ndarray, label_lag: int
 ) -> tuple[Views, np.ndarray]:
-    """Each label row as seen from `staleness` earlier. Also which of them remain: the entity must exist by then."""
+    """View each label row from `staleness` earlier. Return the views whose entity exists by then, and their rows."""
     entities, stamps = labels.read([task.entity_col, task.time_col]).take(rows).columns
     times = nanoseconds(stamps)
     views = Views(entities.to_numpy(), times, times - staleness, times - staleness - label_lag)
@@ -62,7 +63,7 @@ def reads_labels(feature: Feature) -> bool:
     return any(link.child == LABELS for link in links)
 
 
-def compute(engine: Engine, features: Sequence[Feature], views: Views, out: np.ndarray) -> None:
+def compute(engine: FeatureEngine, features: Sequence[Feature], views: Views, out: np.ndarray) -> None:
     """Fill one column for each feature, with times as ages in days."""
     positions = {feature: position for position, feature in enumerate(features)}
     for of_labels, until in ((False, views.rows_until), (True, views.labels_until)):
@@ -76,7 +77,7 @@ def compute(engine: Engine, features: Sequence[Feature], views: Views, out: np.n
             out[:, positions[feature]] = values
 
 
-def _coverage(store: Store, aggregate: Aggregate, until: np.ndarray) -> np.ndarray | float:
+def _coverage(store: ColumnStore, aggregate: Aggregate, until: np.ndarray) -> np.ndarray | float:
     """How much of a total's span its tables had existed for.
 
     In a young database totals grow merely because history accumulates, and later anchors would all look busier.

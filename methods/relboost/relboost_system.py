@@ -7,10 +7,10 @@ from relboost_examples import Examples
 from relboost_matrix import DAY, Views, compute, open_store, prediction_views, training_views
 from relboost_words import describe
 
-from relbox_dfs.engine import Engine
-from relbox_dfs.features import LABELS, Aggregate, Column, Feature, Link
-from relbox_dfs.store import nanoseconds
+from relbox_dfs.engine import FeatureEngine
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey
 from relbox_sdk import Database, Profile, Split, System, Table, Task
+from relbox_sdk.children import nanoseconds
 
 _MAX_CANDIDATES = 800
 _SCREENED_EXAMPLES = 60_000
@@ -30,9 +30,9 @@ class RelBoost(System):
         assert outer_split.test is not None
         rng, threads, labels = np.random.default_rng(seed), self.context.threads, outer_split.train_and_val
         store = open_store(outer_split.db, task, labels)
-        engine, candidates = Engine(store, threads), Candidates(store, task)
-        history = Link(LABELS, task.entity_col, task.entity_table)
-        past_labels = Feature(Aggregate("mean", (history,), Feature(Column(LABELS, task.target_col))))
+        engine, candidates = FeatureEngine(store, threads), Candidates(store, task)
+        history = ForeignKey(LABELS, task.entity_col, task.entity_table)
+        past_labels = Feature(Aggregate("mean", (history,), Feature(Attribute(LABELS, task.target_col))))
         self.features = list(dict.fromkeys([past_labels, *candidates.choose(_MAX_CANDIDATES)]))
 
         # The validation anchors show how long after the end of a database its predictions are made.
@@ -53,6 +53,7 @@ class RelBoost(System):
                 times=part.times,
                 horizon=candidates.horizon,
                 binary=task.is_binary,
+                metric=task.kind.metrics[task.metric],
                 copies=len(views) / size,
             )
 
@@ -68,9 +69,9 @@ class RelBoost(System):
     def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
         assert self.context.split
         store = open_store(db, task, self.context.split.train_and_val)
-        return self._predict(Engine(store, self.context.threads), task, db, table)
+        return self._predict(FeatureEngine(store, self.context.threads), task, db, table)
 
-    def _predict(self, engine: Engine, task: Task, db: Database, table: Table) -> np.ndarray:
+    def _predict(self, engine: FeatureEngine, task: Task, db: Database, table: Table) -> np.ndarray:
         views = prediction_views(engine.store, task, _moment(db), table)
         predictions = np.empty(len(views))
         # In order of entity, so that each entity's rows are read for one chunk only.
@@ -80,13 +81,13 @@ class RelBoost(System):
             predictions[rows] = self.ensemble.predict(self._matrix(engine, views[rows]))
         return predictions.clip(0, 1) if task.is_binary else predictions
 
-    def _matrix(self, engine: Engine, views: Views) -> np.ndarray:
+    def _matrix(self, engine: FeatureEngine, views: Views) -> np.ndarray:
         matrix = np.empty((len(views), 1 + len(self.features)), np.float32, order="F")
         matrix[:, 0] = (views.times - views.rows_until) / DAY
         compute(engine, self.features, views, out=matrix[:, 1:])
         return matrix
 
-    def _report(self, links: list[Link]) -> None:
+    def _report(self, links: list[ForeignKey]) -> None:
         words = [_STALENESS_WORDS, *(describe(feature, links) for feature in self.features)]
         gains = self.ensemble.gains
         self.notes["top_features"] = [

@@ -2,7 +2,7 @@
 
 from relboost_columns import TEXT_PATTERNS
 
-from relbox_dfs.features import LABELS, Aggregate, Column, Feature, Hops, Latest, Link
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, Hops, Latest
 
 _UNITS = {"year": 365.25 * 86_400, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 _STATISTICS = {"max": "highest", "min": "lowest", "mean": "average", "std": "spread of", "sum": "total"}
@@ -10,10 +10,10 @@ _DATES = {"max": "latest", "min": "earliest", "mean": "average"}
 _TESTS = {"equals": "is", "above": "is above", "below": "is below"}
 
 
-def describe(feature: Feature, links: list[Link]) -> str:
+def describe(feature: Feature, links: list[ForeignKey]) -> str:
     """`links` are the database's: a key is named only where two tables are joined by more than one."""
     value, owner = feature.value, _owner(feature.hops, links)
-    if isinstance(value, Column):
+    if isinstance(value, Attribute):
         return ("days since " if value.kind == "time" else "") + _column(value) + owner
     rows = " of ".join(_rows(link, links) for link in reversed(value.route)) + owner
     if value.window:
@@ -23,7 +23,7 @@ def describe(feature: Feature, links: list[Link]) -> str:
     return _aggregate(value, rows, links)
 
 
-def _aggregate(value: Aggregate, rows: str, links: list[Link]) -> str:
+def _aggregate(value: Aggregate, rows: str, links: list[ForeignKey]) -> str:
     if value.of is None:
         return f"number of {rows}"
     column = value.of.column
@@ -38,7 +38,7 @@ def _aggregate(value: Aggregate, rows: str, links: list[Link]) -> str:
     return f"{_STATISTICS[value.statistic]} {subject} among {rows}"
 
 
-def _column(column: Column) -> str:
+def _column(column: Attribute) -> str:
     name, argument = column.name, column.argument
     if column.measure in _TESTS:
         return f"{name} {_TESTS[column.measure]} {format(argument, '.4g' if isinstance(argument, float) else '')}"
@@ -52,7 +52,7 @@ def _column(column: Column) -> str:
     return (phrases | {"identity": "values of {}"}).get(column.measure or "", "{}").format(name)
 
 
-def _owner(hops: Hops, links: list[Link]) -> str:
+def _owner(hops: Hops, links: list[ForeignKey]) -> str:
     words = ""
     for hop in reversed(hops):
         if isinstance(hop, Latest):
@@ -63,11 +63,11 @@ def _owner(hops: Hops, links: list[Link]) -> str:
     return words
 
 
-def _rows(link: Link, links: list[Link]) -> str:
+def _rows(link: ForeignKey, links: list[ForeignKey]) -> str:
     return "past labels" if link.child == LABELS else link.child + _key(link, links)
 
 
-def _key(link: Link, links: list[Link]) -> str:
+def _key(link: ForeignKey, links: list[ForeignKey]) -> str:
     alike = sum((other.child, other.parent) == (link.child, link.parent) for other in links)
     return f" (by {link.column})" if alike > 1 or link.child == link.parent else ""
 

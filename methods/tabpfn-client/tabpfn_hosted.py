@@ -7,10 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import tabpfn_service
 
-from relbox_sdk import Database, Needs, Secret, Task
+from relbox_sdk import Database, Needs, Secret, Task, types
 from relbox_tabpfn.model import TabPFNRel, tabpfn_rel_profiles
-
-_TEXT_TYPES = (pa.types.is_string, pa.types.is_large_string, pa.types.is_list, pa.types.is_large_list)
 
 
 class TabPFNRelClient(TabPFNRel):
@@ -28,7 +26,9 @@ class TabPFNRelClient(TabPFNRel):
         frame = super().frame(task, db, features, entities)
         table = db.table_dict[task.entity_table]
         if self.text_columns is None:
-            self.text_columns = [field.name for field in table.schema if any(fits(field.type) for fits in _TEXT_TYPES)]
+            self.text_columns = [
+                each.name for each in table.schema if types.is_text(each.type) or types.is_list(each.type)
+            ]
         texts = {}
         for name in self.text_columns:
             # Newer data lacks a column that has become all null.

@@ -1,4 +1,4 @@
-"""The distinct questions "this row, before this time", in order, and accumulation along each row's cut-offs."""
+"""The distinct pairs of a row and a cut-off time, in order, with running sums and maxima over each row's pairs."""
 
 from __future__ import annotations
 
@@ -6,11 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas
-
-
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges from each start, one after another."""
-    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +18,10 @@ def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Cutoffs:
-    """Pairs of a row and a time, sorted by both. The pairs of one row are a *run*."""
+    """Pairs of a row and a time, sorted by both. The pairs of one row are a *run*.
+
+    `clock` holds the distinct times, and `ticks` each pair's position in it.
+    """
 
     def __init__(self, rows: np.ndarray, ticks: np.ndarray, clock: np.ndarray) -> None:
         self.rows, self.ticks, self.clock = rows, ticks, clock
@@ -36,7 +34,7 @@ class Cutoffs:
 
     @classmethod
     def of(cls, rows: np.ndarray, times: np.ndarray) -> tuple[Cutoffs, np.ndarray]:
-        """Also the position of each given pair."""
+        """The distinct pairs, and the position of each given pair among them."""
         clock = np.unique(times)
         codes, positions = distinct(rows.astype(np.int64) * len(clock) + np.searchsorted(clock, times))
         return cls(codes // len(clock), codes % len(clock), clock), positions

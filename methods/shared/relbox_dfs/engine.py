@@ -10,10 +10,11 @@ from typing import TypeVar
 import numpy as np
 
 from relbox_dfs import paths
-from relbox_dfs.cutoffs import Cutoffs, distinct, spans
-from relbox_dfs.features import Aggregate, Column, Feature
-from relbox_dfs.store import Store
-from relbox_dfs.tally import Arrivals, Passing, Tally
+from relbox_dfs.cutoffs import Cutoffs, distinct
+from relbox_dfs.features import Aggregate, Attribute, Feature
+from relbox_dfs.statistics import ChangingValues, CountedRows, RunningStatistics
+from relbox_dfs.store import ColumnStore
+from relbox_sdk.children import ranges
 
 CHUNK_ROWS = 2**18
 """About how many rows, or pairs of a row and a cut-off, one thread works on at a time."""
@@ -24,10 +25,10 @@ _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-class Engine:
+class FeatureEngine:
     """A feature at a cut-off sees only rows dated strictly before it, at every step of its path."""
 
-    def __init__(self, store: Store, threads: int = 1) -> None:
+    def __init__(self, store: ColumnStore, threads: int = 1) -> None:
         self.store, self.threads = store, threads
 
     def compute(
@@ -55,7 +56,7 @@ class Engine:
         for hops, group in _grouped(features, lambda feature: feature.hops).items():
             holders = walk.follow(hops)
             for feature in group:
-                if isinstance(feature.value, Column):
+                if isinstance(feature.value, Attribute):
                     yield feature, paths.take(self.store.values(feature.value), holders, np.nan)
             if aggregates := [feature.value for feature in group if isinstance(feature.value, Aggregate)]:
                 found, positions = np.flatnonzero(holders >= 0), np.full(len(rows), -1)
@@ -65,7 +66,7 @@ class Engine:
                         yield Feature(aggregate, hops), values[positions]
 
     def _aggregate(self, aggregates: list[Aggregate], cutoffs: Cutoffs, outermost: bool) -> dict[Aggregate, np.ndarray]:
-        """Aggregates of one shape at each cut-off, and in one more place at the end, their value for no row."""
+        """Compute aggregates of one shape at each cut-off. An extra last element holds the value for a missing row."""
         results = {}
         for each in aggregates:
             narrow = outermost and Feature(each).kind != "time"
@@ -102,13 +103,17 @@ class Engine:
             at = chunk.first_after(runs, times)
             if not (seen := at < chunk.ends[runs]).all():
                 rows, times, at = rows[seen], times[seen], at[seen]
-            arrivals = Arrivals(chunk, at, times)
+            counted = CountedRows(chunk, at, times)
             for each in by_input.get(None, []):
-                results[each][part] = arrivals.total(None, each.window, each.half_life)
-            plain = (Tally(arrivals, self.store.values(feature.column)[rows]) for feature in inputs if feature.column)
-            for feature, tally in zip(inputs, nested.tallies(arrivals, rows) if nested else plain, strict=True):
+                results[each][part] = counted.total(None, each.window, each.half_life)
+            plain = (
+                RunningStatistics(counted, self.store.values(feature.column)[rows])
+                for feature in inputs
+                if feature.column
+            )
+            for feature, statistic in zip(inputs, nested.statistics(counted, rows) if nested else plain, strict=True):
                 for each in by_input[feature]:
-                    results[each][part] = tally(each)
+                    results[each][part] = statistic(each)
 
         if outermost and self.threads > 1 and len(parts) > 1:
             with ThreadPoolExecutor(self.threads) as pool:
@@ -122,11 +127,11 @@ class Engine:
 class _Nested:
     """Inputs that are aggregates themselves, of a row or of its parent, and so change with the cut-off.
 
-    Until a value has settled it is looked up at every cut-off, once for all the rows of a run that share it. From
-    then on it is accumulated like a column.
+    A value has settled once the cut-off is past every row that it depends on. Until then it is looked up at every
+    cut-off, once for all the rows of a run that share it. From then on it is accumulated like a column.
     """
 
-    def __init__(self, engine: Engine, inputs: list[Feature], clock: np.ndarray, as_grid: bool) -> None:
+    def __init__(self, engine: FeatureEngine, inputs: list[Feature], clock: np.ndarray, as_grid: bool) -> None:
         self.engine, self.clock = engine, clock
         self.features = [dataclasses.replace(feature, hops=()) for feature in inputs]
         self.copied = bool(inputs[0].hops)
@@ -137,8 +142,8 @@ class _Nested:
             rows = np.repeat(np.arange(size), len(clock))
             self.grid = dict(engine.evaluate(self.features, rows, np.tile(clock, size)))
 
-    def tallies(self, arrivals: Arrivals, holders: np.ndarray) -> Iterator[Tally]:
-        cutoffs, at = arrivals.cutoffs, arrivals.at
+    def statistics(self, counted: CountedRows, holders: np.ndarray) -> Iterator[RunningStatistics]:
+        cutoffs, at = counted.cutoffs, counted.at
         runs, settled = cutoffs.run[at], self.settled[holders]
         until = np.maximum(at, cutoffs.first_after(runs, settled))
         early, lasting = at < until, until < cutoffs.ends[runs]
@@ -147,29 +152,31 @@ class _Nested:
         starts, ends = np.full(len(pairs), len(cutoffs)), np.zeros(len(pairs), np.int64)
         np.minimum.at(starts, pair, at[early])
         ends[pair] = until[early]
-        passing = spans(starts, ends - starts)
+        unsettled = ranges(starts, ends - starts)
         shift = (np.cumsum(ends - starts) - ends)[pair]
-        joining, leaving = (np.bincount(shift + place[early], minlength=len(passing) + 1) for place in (at, until))
+        joining, leaving = (np.bincount(shift + place[early], minlength=len(unsettled) + 1) for place in (at, until))
         weights = np.cumsum(joining - leaving)[:-1].astype(np.float64)
 
         rows = np.append(np.repeat(pairs % max(1, len(self.settled)), ends - starts), holders[lasting])
-        ticks = np.append(cutoffs.ticks[passing], np.full(lasting.sum(), len(self.clock) - 1))
+        ticks = np.append(cutoffs.ticks[unsettled], np.full(lasting.sum(), len(self.clock) - 1))
         computed = {} if self.grid else dict(self.engine.evaluate(self.features, rows, self.clock[ticks]))
-        cells, settling = rows * len(self.clock) + ticks, Arrivals(cutoffs, until[lasting], settled[lasting])
+        cells, settling = rows * len(self.clock) + ticks, CountedRows(cutoffs, until[lasting], settled[lasting])
         for feature in self.features:
             values = self.grid[feature][cells] if self.grid else computed.pop(feature)
             # As in RelArena, a childless row has no count of its own to aggregate, but its parent's may be 0.
             if feature.is_count and not self.copied:
                 values[values == 0] = np.nan
-            changing, final = np.split(values, [len(passing)])
-            yield Tally(settling, final, Passing(passing, weights, changing) if len(passing) else None)
+            changing, final = np.split(values, [len(unsettled)])
+            yield RunningStatistics(
+                settling, final, ChangingValues(unsettled, weights, changing) if len(unsettled) else None
+            )
 
 
 def _shape(feature: Feature | None) -> Hashable:
     """Features of one shape read the same rows."""
     if feature is None:
         return ()
-    if isinstance(feature.value, Column):
+    if isinstance(feature.value, Attribute):
         return feature.hops
     return feature.hops, feature.value.route, _shape(feature.value.of)
 

@@ -14,7 +14,7 @@ Kind = Literal["number", "time", "category"]
 
 
 @dataclass(frozen=True)
-class Link:
+class ForeignKey:
     """A foreign key. As a hop, it leads from a row to its parent."""
 
     child: str
@@ -26,15 +26,15 @@ class Link:
 class Latest:
     """A hop from a row to its newest child before the cut-off, or to the one `skip` places before that."""
 
-    link: Link
+    link: ForeignKey
     skip: int = 0
 
 
-Hops = tuple[Link | Latest, ...]
+Hops = tuple[ForeignKey | Latest, ...]
 
 
 @dataclass(frozen=True)
-class Column:
+class Attribute:
     """A column as floats: numbers, nanoseconds since 1970, or positions in `categories` (NaN for any other value)."""
 
     table: str
@@ -51,7 +51,7 @@ class Aggregate:
     """A statistic of the rows before the cut-off that `route` leads down to."""
 
     statistic: Literal["count", "max", "mean", "min", "mode", "std", "sum", "distinct"]
-    route: tuple[Link, ...]
+    route: tuple[ForeignKey, ...]
     of: Feature | None = None
     """None to count rows."""
     window: int | None = None
@@ -64,15 +64,15 @@ class Aggregate:
 class Feature:
     """A value of the row that `hops` lead to."""
 
-    value: Column | Aggregate
+    value: Attribute | Aggregate
     hops: Hops = ()
 
     @property
     def table(self) -> str:
         """The table whose rows have this feature."""
         if self.hops:
-            return self.hops[0].child if isinstance(self.hops[0], Link) else self.hops[0].link.parent
-        return self.value.table if isinstance(self.value, Column) else self.value.route[0].parent
+            return self.hops[0].child if isinstance(self.hops[0], ForeignKey) else self.hops[0].link.parent
+        return self.value.table if isinstance(self.value, Attribute) else self.value.route[0].parent
 
     @property
     def is_count(self) -> bool:
@@ -80,14 +80,14 @@ class Feature:
 
     @property
     def steps(self) -> int:
-        if isinstance(self.value, Column):
+        if isinstance(self.value, Attribute):
             return len(self.hops)
         return len(self.hops) + len(self.value.route) + (self.value.of.steps if self.value.of else 0)
 
     @property
-    def column(self) -> Column | None:
+    def column(self) -> Attribute | None:
         """The column at the end of the path, or None where rows are counted."""
-        if isinstance(self.value, Column):
+        if isinstance(self.value, Attribute):
             return self.value
         return self.value.of.column if self.value.of else None
 
@@ -98,8 +98,8 @@ class Feature:
     @property
     def name(self) -> str:
         """Such as `MEAN(orders[user].products[product].price)`. It leaves out windows, measures and `Latest`."""
-        path = "".join(f"{hop.parent}[{hop.column}]." for hop in self.hops if isinstance(hop, Link))
-        if isinstance(self.value, Column):
+        path = "".join(f"{hop.parent}[{hop.column}]." for hop in self.hops if isinstance(hop, ForeignKey))
+        if isinstance(self.value, Attribute):
             return path + self.value.name
         inner = [f"{link.child}[{link.column}]" for link in self.value.route]
         inner += [self.value.of.name] if self.value.of else []

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from relbox_dfs.engine import Engine
+from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import Feature
-from relbox_dfs.store import Store, nanoseconds
+from relbox_dfs.store import ColumnStore
 from relbox_dfs.synthesis import synthesise
 from relbox_sdk import Model, Refit, Split, Table, Task
+from relbox_sdk.children import nanoseconds
 
 _CALENDAR = {"year": pc.year, "month": pc.month, "day": pc.day, "weekday": pc.day_of_week}
 
@@ -29,7 +30,7 @@ class FeatureModel(Model):
         parts = {name: part for name in ("train", "val", "test") if (part := getattr(split, name)) is not None}
         anchors = pa.concat_tables(part.read([task.entity_col, task.time_col]) for part in parts.values())
         files = {feature: f"{number}.npy" for number, feature in enumerate(features)}
-        engine = Engine(store, self.context.threads)
+        engine = FeatureEngine(store, self.context.threads)
         for feature, values in engine.compute(features, anchors[0].to_numpy(), nanoseconds(anchors[1])):
             np.save(folder / files[feature], values)
         ends = np.cumsum([len(part) for part in parts.values()])
@@ -57,13 +58,13 @@ class FeatureModel(Model):
         values = {each: np.load(split.prepared / files[each], "r")[stored] for each in wanted if each in files}
         # On newer data a column may have gained categories, so that `prepare` chose other features than the fit had.
         if missing := [feature for feature in wanted if feature not in files]:
-            engine = Engine(self._store(task, split), self.context.threads)
+            engine = FeatureEngine(self._store(task, split), self.context.threads)
             values.update(engine.compute(missing, entities.to_numpy(), nanoseconds(times)))
         return _finish(task, {feature: values[feature] for feature in wanted}, entities, times)
 
-    def _store(self, task: Task, split: Split) -> Store:
+    def _store(self, task: Task, split: Split) -> ColumnStore:
         union = split.test is not None and self.refit == Refit.UNION
-        return Store(split.db, task, split.train_and_val if union else split.train)
+        return ColumnStore(split.db, task, split.train_and_val if union else split.train)
 
 
 def _finish(

@@ -9,11 +9,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from relbox_dfs.features import LABELS, NULL, Column, Kind, Link
-from relbox_sdk import Database, Table, Task
-
-ALWAYS, NEVER = -(2**63), 2**63 - 1
-"""The time of a row in a table without time, and of a row whose time is missing."""
+from relbox_dfs.features import LABELS, NULL, Attribute, ForeignKey, Kind
+from relbox_sdk import Database, Table, Task, types
+from relbox_sdk.children import ALWAYS, NEVER, Children
 
 MEASURES: Mapping[str, Callable[[pl.Expr, Any], pl.Expr]] = {
     "equals": lambda cell, value: cell.eq_missing(pl.lit(value)),
@@ -31,24 +29,20 @@ _CELL = pl.col("cell")
 _Reader = TypeVar("_Reader", bound=Callable[..., Any])
 
 
-def nanoseconds(times: pa.ChunkedArray) -> np.ndarray:
-    return times.cast(pa.int64()).fill_null(NEVER).to_numpy()
-
-
-def kept(read: _Reader) -> _Reader:
+def cached(read: _Reader) -> _Reader:
     """Keeps the result of `read(store, subject)` in the store."""
 
     @functools.wraps(read)
-    def keeping(store: "Store", subject: Any) -> Any:
+    def caching(store: "ColumnStore", subject: Any) -> Any:
         with store.lock:
             if (read.__name__, subject) not in store.memory:
                 store.memory[read.__name__, subject] = read(store, subject)
             return store.memory[read.__name__, subject]
 
-    return cast(_Reader, keeping)
+    return cast(_Reader, caching)
 
 
-class Store:
+class ColumnStore:
     """A database with a table of past labels. What it reads is kept until `release`; threads may share it."""
 
     def __init__(self, db: Database, task: Task, labels: Table) -> None:
@@ -60,7 +54,7 @@ class Store:
         self.tables = {**db.table_dict, LABELS: history}
         self.sizes = {name: len(table) for name, table in self.tables.items()}
         self.links = [
-            Link(name, column, parent)
+            ForeignKey(name, column, parent)
             for name, table in self.tables.items()
             for column, parent in table.fkey_col_to_pkey_table.items()
             if column in table.schema.names
@@ -85,8 +79,8 @@ class Store:
     def _read(self, table: str, column: str, expression: pl.Expr) -> np.ndarray:
         return self.cells(table, column).select(expression).collect(engine="streaming").to_series().to_numpy()
 
-    @kept
-    def values(self, column: Column) -> np.ndarray:
+    @cached
+    def values(self, column: Attribute) -> np.ndarray:
         """Float32, or float64 for a time, with NaN for what is missing or infinite."""
         cell = _CELL
         if column.measure:
@@ -98,36 +92,26 @@ class Store:
         values = self._read(column.table, column.name, cell.cast(pl.Float32))
         return np.where(np.isinf(values), np.float32(np.nan), values)
 
-    @kept
+    @cached
     def times(self, table: str) -> np.ndarray:
         source = self.tables[table]
         if source.time_col is None:
             return np.broadcast_to(np.int64(ALWAYS), self.sizes[table])
         return self._read(table, source.time_col, _CELL.cast(pl.Int64).fill_null(NEVER))
 
-    @kept
+    @cached
     def start(self, table: str) -> int:
         """The time of the table's first row."""
         return int(self.times(table).min(initial=NEVER))
 
-    @kept
-    def keys(self, link: Link) -> np.ndarray:
+    @cached
+    def keys(self, link: ForeignKey) -> np.ndarray:
         """Each child's parent, or -1."""
         return self._read(link.child, link.column, _CELL.cast(pl.Int32).fill_null(-1))
 
-    @kept
-    def children(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
-        """The child rows by parent, then time, then position; and where each parent's begin, and the last one's end."""
-        times, keys = self.times(link.child), self.keys(link)
-        in_order = bool(np.all(times[:-1] <= times[1:]))
-        by_time = np.arange(len(keys)) if in_order else pl.Series(times).arg_sort().to_numpy()
-        # Sorting one integer that holds both the key and the position is several times faster than a stable argsort.
-        packed = keys[by_time].astype(np.int64) << 32
-        packed |= np.arange(len(keys))
-        packed.sort()
-        starts = np.searchsorted(packed, np.arange(self.sizes[link.parent] + 1) << 32)
-        packed &= 2**32 - 1
-        return (packed if in_order else by_time[packed]).astype(np.int32), starts
+    @cached
+    def children(self, link: ForeignKey) -> Children:
+        return Children.of(self.keys(link), self.times(link.child), self.sizes[link.parent])
 
     def release(self) -> None:
         """Forget all but keys, times and indexes."""
@@ -135,10 +119,9 @@ class Store:
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind | None:
-    """What a column can be, going by its type alone: any text may be a category."""
-    types = pa.types
-    if any(test(arrow_type) for test in (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)):
+    """The kind of feature that a column of this type can give. Whether a text is a category depends on its values."""
+    if types.is_number(arrow_type) or pa.types.is_boolean(arrow_type):
         return "number"
-    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
+    if types.is_time(arrow_type):
         return "time"
-    return "category" if types.is_string(arrow_type) or types.is_large_string(arrow_type) else None
+    return "category" if types.is_text(arrow_type) else None

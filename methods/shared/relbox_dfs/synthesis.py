@@ -3,15 +3,15 @@
 import dataclasses
 from collections.abc import Iterator
 
-from relbox_dfs.features import NULL, Aggregate, Column, Feature, Link
-from relbox_dfs.store import Store, kind_of
+from relbox_dfs.features import NULL, Aggregate, Attribute, Feature, ForeignKey
+from relbox_dfs.store import ColumnStore, kind_of
 
 MAX_DEPTH = 4
 MAX_CATEGORIES = 9
 _STATISTICS = {"number": ("max", "mean", "min", "std"), "time": ("max", "mean", "min"), "category": ("mode",)}
 
 
-def synthesise(store: Store, entity_table: str, depth: int) -> list[Feature]:
+def synthesise(store: ColumnStore, entity_table: str, depth: int) -> list[Feature]:
     """The entity table's features up to `depth`, which counts the step from the entity to the anchor as well."""
     links = [link for link in store.links if link.child != link.parent]
     found: dict[str, list[Feature]] = {}
@@ -39,7 +39,7 @@ def synthesise(store: Store, entity_table: str, depth: int) -> list[Feature]:
     return [feature for feature in found[entity_table] if feature.steps < depth]
 
 
-def _columns(store: Store, table: str) -> Iterator[Column]:
+def _columns(store: ColumnStore, table: str) -> Iterator[Attribute]:
     for name, arrow_type in store.attributes(table).items():
         kind = kind_of(arrow_type)
         if kind == "category":
@@ -50,15 +50,15 @@ def _columns(store: Store, table: str) -> Iterator[Column]:
                 if values.count() > MAX_CATEGORIES:
                     break
             else:
-                yield Column(table, name, kind, tuple(values.fill_null(NULL).unique().sort()))
+                yield Attribute(table, name, kind, tuple(values.fill_null(NULL).unique().sort()))
         elif kind:
-            yield Column(table, name, kind)
+            yield Attribute(table, name, kind)
 
 
-def _aggregates(link: Link, features: list[Feature]) -> Iterator[Feature]:
+def _aggregates(link: ForeignKey, features: list[Feature]) -> Iterator[Feature]:
     yield Feature(Aggregate("count", (link,)))
     for feature in features:
-        if feature.hops and isinstance(feature.hops[0], Link) and feature.hops[0].parent == link.parent:
+        if feature.hops and isinstance(feature.hops[0], ForeignKey) and feature.hops[0].parent == link.parent:
             continue
         inner = feature.value.statistic if isinstance(feature.value, Aggregate) else None
         for statistic in _STATISTICS[feature.kind]:

@@ -8,24 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
+from relbox_sdk import types
 
-def is_number(kind: pa.DataType) -> bool:
-    return (
-        pa.types.is_integer(kind)
-        or pa.types.is_floating(kind)
-        or pa.types.is_decimal(kind)
-        or pa.types.is_timestamp(kind)
-        or pa.types.is_duration(kind)
-    )
+
+def is_quantity(kind: pa.DataType) -> bool:
+    return types.is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
 
 
 def is_category(kind: pa.DataType) -> bool:
-    return (
-        pa.types.is_boolean(kind)
-        or pa.types.is_string(kind)
-        or pa.types.is_large_string(kind)
-        or pa.types.is_dictionary(kind)
-    )
+    return types.is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_dictionary(kind)
 
 
 def as_floats(column: pa.ChunkedArray) -> np.ndarray:
@@ -46,7 +37,7 @@ class Columns:
     def learn(cls, table: pa.Table) -> "Columns":
         categories = [field.name for field in table.schema if is_category(field.type)]
         return cls(
-            [field.name for field in table.schema if is_number(field.type)],
+            [field.name for field in table.schema if is_quantity(field.type)],
             {name: _as_text(table[name].unique()).drop_null().sort() for name in categories},
         )
 

@@ -14,8 +14,8 @@ from relboost_system import RelBoost
 from relboost_words import describe
 from shop_tasks import WEEK, auc, shop
 
-from relbox_dfs.engine import Engine
-from relbox_dfs.features import Aggregate, Column, Feature, Latest, Link
+from relbox_dfs.engine import FeatureEngine
+from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
 from relbox_sdk import Context, Table, TaskType
 
 WEEK_NANOSECONDS = int(WEEK.total_seconds()) * 10**9
@@ -86,7 +86,7 @@ def test_a_view_sees_closed_labels_and_rows_up_to_its_own_moment_only():
     counts = [Feature(Aggregate("count", (link,))) for link in store.links if link.parent == "users"]
     rows = np.arange(len(labels))
     views, _ = training_views(store, task, labels, rows, rows % 2 * WEEK_NANOSECONDS, WEEK_NANOSECONDS)
-    compute(Engine(store), counts, views, matrix := np.empty((len(views), 2)))
+    compute(FeatureEngine(store), counts, views, matrix := np.empty((len(views), 2)))
     orders, frame = outer.db.table_dict["orders"].df, labels.df
     for row, (at, who, _) in enumerate(frame.itertuples(index=False)):
         seen = at - row % 2 * WEEK
@@ -116,7 +116,7 @@ def test_a_constant_label_is_predicted(target, value):
 def test_a_handful_of_labels_on_any_schema_gives_finite_predictions_and_words(seed, shape):
     split, task = split_of(*generate(shape, seed, anchors=8 + 6 * seed)), TASK
     if seed % 2:
-        task = dataclasses.replace(TASK, task_type=TaskType.BINARY_CLASSIFICATION)
+        task = dataclasses.replace(TASK, task_type=TaskType.BINARY_CLASSIFICATION, metric="roc_auc")
         split = relabelled(split, lambda frame: (frame["label"] > 2).astype(int))
     _, predictions = run(task, split, split)
     assert predictions.shape == (len(split.test),) and np.isfinite(predictions).all()
@@ -126,13 +126,13 @@ def test_a_handful_of_labels_on_any_schema_gives_finite_predictions_and_words(se
 
 
 def test_features_are_put_in_words():
-    orders, product = Link("orders", "user", "users"), Link("orders", "product", "products")
-    late = Feature(Column("orders", "delay", measure="above", argument=60.0))
+    orders, product = ForeignKey("orders", "user", "users"), ForeignKey("orders", "product", "products")
+    late = Feature(Attribute("orders", "delay", measure="above", argument=60.0))
     features = {
         "number of orders in the last 7 days": Feature(Aggregate("count", (orders,), window=WEEK_NANOSECONDS)),
         "share of orders, where delay is above 60": Feature(Aggregate("mean", (orders,), late)),
         "price of the products row of the latest row in orders": Feature(
-            Column("products", "price"), (Latest(orders), product)
+            Attribute("products", "price"), (Latest(orders), product)
         ),
     }
     assert [describe(feature, [orders, product]) for feature in features.values()] == list(features)

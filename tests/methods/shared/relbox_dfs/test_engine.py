@@ -11,10 +11,11 @@ from dfs_schemas import SHAPES, TASK, compute, days, generate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbox_dfs.features import Aggregate, Column, Feature, Latest, Link
-from relbox_dfs.store import Store, nanoseconds
+from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
+from relbox_dfs.store import ColumnStore
 from relbox_dfs.synthesis import synthesise
 from relbox_sdk import Table
+from relbox_sdk.children import nanoseconds
 
 DAY = 86_400 * 10**9
 shapes, seeds = st.sampled_from(list(SHAPES)), st.integers(0, 10**6)
@@ -37,7 +38,7 @@ def by_loops(store, feature, row, cutoff, inside=False):
         elif row >= 0:
             row = visible(hop.parent, store.keys(hop)[row])
     value = feature.value
-    if isinstance(value, Column) or (inside and row < 0):
+    if isinstance(value, Attribute) or (inside and row < 0):
         return float(store.values(value)[row]) if row >= 0 else math.nan
     ways = [(row, -(2**63))]
     for link in value.route:
@@ -62,7 +63,7 @@ def by_loops(store, feature, row, cutoff, inside=False):
 
 
 def assert_equal_to_loops(db, labels, features, anchors):
-    store = Store(db, TASK, labels)
+    store = ColumnStore(db, TASK, labels)
     pairs = list(zip(anchors["who"].to_pylist(), nanoseconds(anchors["at"]).tolist(), strict=True))
     for feature, values in compute(db, labels, features, anchors).items():
         expected = [by_loops(store, feature, *pair) for pair in pairs]
@@ -78,19 +79,19 @@ def own_times(seed):
 @given(shapes, seeds)
 def test_nested_aggregates_are_exact_when_every_anchor_has_its_own_time(shape, seed):
     db, labels = generate(shape, seed)
-    features = synthesise(Store(db, TASK, labels), "entity", 4)
+    features = synthesise(ColumnStore(db, TASK, labels), "entity", 4)
     assert_equal_to_loops(db, labels, features[seed % 3 :: 3], own_times(seed))
 
 
 @given(seeds)
 def test_windows_decays_distinct_counts_and_latest_rows_follow_their_definitions(seed):
     db, labels = generate("mixed", seed)
-    to_a, to_b, to_p = Link("a", "e_id", "entity"), Link("b", "a_id", "a"), Link("b", "p_id", "p")
-    features = [Feature(Column("a", "x"), (Latest(to_a, skip),)) for skip in (0, 2)]
+    to_a, to_b, to_p = ForeignKey("a", "e_id", "entity"), ForeignKey("b", "a_id", "a"), ForeignKey("b", "p_id", "p")
+    features = [Feature(Attribute("a", "x"), (Latest(to_a, skip),)) for skip in (0, 2)]
     features += [Feature(Aggregate("count", (to_p,)), (Latest(to_a), Latest(to_b), to_p))]
     for route in [(to_a,), (to_a, to_b)]:
-        x, table = Feature(Column(route[-1].child, "x")), route[-1].child
-        kind = Feature(Column(table, "kind", measure="identity"))
+        x, table = Feature(Attribute(route[-1].child, "x")), route[-1].child
+        kind = Feature(Attribute(table, "kind", measure="identity"))
         timed = any(db.table_dict[link.child].time_col for link in route)
         for span in [{}, {"window": 2 * DAY}, {"half_life": 3 * DAY}] if timed else [{}]:
             features += [Feature(Aggregate(name, route, of, **span)) for name, of in [("count", None), ("sum", x)]]
@@ -117,7 +118,7 @@ def test_rows_at_or_after_an_anchor_change_none_of_its_features(shape, seed, day
         return Table(pa.Table.from_pandas(frame, table.schema), pkey_col=table.pkey_col, **keys)
 
     tables = {name: rewritten(each, other_db.table_dict[name], each.time_col) for name, each in db.table_dict.items()}
-    features = synthesise(Store(db, TASK, labels), "entity", 4)
+    features = synthesise(ColumnStore(db, TASK, labels), "entity", 4)
     before = compute(db, labels, features)
     changed = dataclasses.replace(db, table_dict=tables), rewritten(labels, other_labels, "at")
     after, early = compute(*changed, features, labels.arrow), (labels.df["at"] <= cutoff).to_numpy()
@@ -135,7 +136,7 @@ def one_child_table(**columns):
     entity = Table(pa.table({"id": np.arange(6)}), pkey_col="id")
     db = dataclasses.replace(db, table_dict={"entity": entity, "a": child})
     anchors = pa.table({"who": [0] * size, "at": days(np.arange(size) + 1)})
-    values = compute(db, labels, synthesise(Store(db, TASK, labels), "entity", 2), anchors)
+    values = compute(db, labels, synthesise(ColumnStore(db, TASK, labels), "entity", 2), anchors)
     return {feature.name.replace("a[e_id].", ""): column for feature, column in values.items()}
 
 
@@ -170,5 +171,5 @@ def test_empty_tables_give_zero_counts_and_missing_statistics(shape):
     db, labels = generate(shape, 1)
     for name in {"a", "b", "c"} & db.table_dict.keys():
         db.table_dict[name].source = db.table_dict[name].source.slice(0, 0)
-    features = synthesise(Store(db, TASK, labels), "entity", 4)
+    features = synthesise(ColumnStore(db, TASK, labels), "entity", 4)
     assert_equal_to_loops(db, labels, features, own_times(0))

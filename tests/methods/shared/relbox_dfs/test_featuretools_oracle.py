@@ -9,7 +9,7 @@ from featuretools.primitives import Count
 
 from relbox_dfs import engine
 from relbox_dfs.features import LABELS, NULL, Aggregate, Feature
-from relbox_dfs.store import Store
+from relbox_dfs.store import ColumnStore
 from relbox_dfs.synthesis import synthesise
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -86,7 +86,7 @@ def with_relarenas_counts(feature, outer=()):
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 def test_features_and_values_equal_featuretools(seed, shape, monkeypatch):
     db, labels = generate(shape, seed)
-    store = Store(db, TASK, labels)
+    store = ColumnStore(db, TASK, labels)
     entities = entity_set(store, labels)
     primitives = {"agg_primitives": ["max", "min", "mean", "count", "mode", "std"], "trans_primitives": []}
     listed = ft.dfs(entityset=entities, target_dataframe_name="anchors", max_depth=4, features_only=True, **primitives)

@@ -13,16 +13,16 @@ from relbox_dfs.features import Aggregate
 
 
 @dataclass(frozen=True)
-class Passing:
-    """Values that hold at one cut-off only, each standing for `weights` rows."""
+class ChangingValues:
+    """Values that differ from one cut-off to the next. Each holds at the cut-off `at`, for `weights` rows."""
 
     at: np.ndarray
     weights: np.ndarray
     values: np.ndarray
 
 
-class Arrivals:
-    """Rows, each with the cut-off from which it counts and with its own time. Their number needs no values."""
+class CountedRows:
+    """The rows of an aggregate. Each counts from the cut-off `at` to the end of its run, and is dated at `times`."""
 
     def __init__(self, cutoffs: Cutoffs, at: np.ndarray, times: np.ndarray) -> None:
         self.cutoffs, self.at, self.times = cutoffs, at, times
@@ -34,7 +34,7 @@ class Arrivals:
         return np.bincount(self.at if at is None else at, values, size + 1)[:size].astype(np.float64, copy=False)
 
     def leaving(self, times: np.ndarray) -> np.ndarray:
-        """For each row the first cut-off of its run after `times`; where there is none, one past all cut-offs."""
+        """Each row's first cut-off after `times`, or `len(cutoffs)` if its run has none."""
         runs = self.cutoffs.run[self.at]
         at = self.cutoffs.first_after(runs, times)
         return np.where(at < self.cutoffs.ends[runs], at, len(self.cutoffs))
@@ -58,16 +58,16 @@ class Arrivals:
         return total
 
 
-class Tally:
+class RunningStatistics:
     """One column's statistics. Missing values are skipped, and a statistic of no values is NaN."""
 
-    def __init__(self, rows: Arrivals, values: np.ndarray, passing: Passing | None = None) -> None:
+    def __init__(self, rows: CountedRows, values: np.ndarray, changing: ChangingValues | None = None) -> None:
         known = ~np.isnan(values)
         if not known.all():
-            rows, values = Arrivals(rows.cutoffs, rows.at[known], rows.times[known]), values[known]
-        if passing and not (known := ~np.isnan(passing.values)).all():
-            passing = Passing(passing.at[known], passing.weights[known], passing.values[known])
-        self.rows, self.values, self.passing = rows, values.astype(np.float64, copy=False), passing
+            rows, values = CountedRows(rows.cutoffs, rows.at[known], rows.times[known]), values[known]
+        if changing and not (known := ~np.isnan(changing.values)).all():
+            changing = ChangingValues(changing.at[known], changing.weights[known], changing.values[known])
+        self.rows, self.values, self.changing = rows, values.astype(np.float64, copy=False), changing
 
     def __call__(self, aggregate: Aggregate) -> np.ndarray:
         if aggregate.statistic == "mode":
@@ -82,42 +82,42 @@ class Tally:
         if aggregate.window or aggregate.half_life:
             count, total = (self.rows.total(v, aggregate.window, aggregate.half_life) for v in (None, self.values))
         else:
-            count, total = self._lasting[0] + self._passing[0], self._lasting[1] + self._passing[1]
+            count, total = self._fixed[0] + self._changing[0], self._fixed[1] + self._changing[1]
         if aggregate.statistic == "sum":
             return np.where(count > 0, total, 0)
         return np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
 
     @cached_property
-    def _lasting(self) -> tuple[np.ndarray, np.ndarray]:
+    def _fixed(self) -> tuple[np.ndarray, np.ndarray]:
         return self.rows.total(None), self.rows.total(self.values)
 
     @cached_property
-    def _passing(self) -> tuple[np.ndarray | float, np.ndarray | float]:
-        if not (passing := self.passing):
+    def _changing(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        if not (changing := self.changing):
             return 0.0, 0.0
-        weights = passing.weights
-        return self.rows.reduce(weights, passing.at), self.rows.reduce(weights * passing.values, passing.at)
+        weights = changing.weights
+        return self.rows.reduce(weights, changing.at), self.rows.reduce(weights * changing.values, changing.at)
 
     def _extreme(self, sign: int) -> np.ndarray:
         extreme = np.full(len(self.rows.cutoffs), -np.inf)
         np.maximum.at(extreme, self.rows.at, self.values if sign > 0 else -self.values)
         extreme = self.rows.cutoffs.running_max(extreme).copy()
-        if self.passing:
-            np.maximum.at(extreme, self.passing.at, sign * self.passing.values)
+        if self.changing:
+            np.maximum.at(extreme, self.changing.at, sign * self.changing.values)
         return np.where(extreme > -np.inf, sign * extreme, np.nan)
 
     def _std(self) -> np.ndarray:
-        count, total = self._lasting
+        count, total = self._fixed
         squares = self.rows.cutoffs.running_sum(self._added_squares(self.rows.at, None, self.values, count, total))
-        if passing := self.passing:
-            count, total = count + self._passing[0], total + self._passing[1]
-            squares += self._added_squares(passing.at, passing.weights, passing.values, count, total)
+        if changing := self.changing:
+            count, total = count + self._changing[0], total + self._changing[1]
+            squares += self._added_squares(changing.at, changing.weights, changing.values, count, total)
         return np.sqrt(np.divide(squares, count - 1, out=np.full(len(count), np.nan), where=count > 1))
 
     def _added_squares(
         self, at: np.ndarray, weights: np.ndarray | None, values: np.ndarray, count: np.ndarray, total: np.ndarray
     ) -> np.ndarray:
-        """How much these values add to the squared deviations of a whole, with `count` and `total`, that has them.
+        """How much these values add to the sum of squared deviations. `count` and `total` already include them.
 
         This is the update of Chan, Golub and LeVeque. Every term is a square, so nothing cancels.
         """
@@ -129,14 +129,14 @@ class Tally:
         return within + shift * added * count / np.maximum(count - added, 1)
 
     def _mode(self, categories: int) -> np.ndarray:
-        """Of equally frequent categories, the first."""
+        """A tie goes to the first category."""
         size = len(self.rows.cutoffs)
         changes = np.bincount(self.values.astype(np.int64) * size + self.rows.at, minlength=categories * size)
         mode, most = np.full(size, np.nan), np.zeros(size)
         for code, change in enumerate(changes.reshape(categories, size)):
             count = self.rows.cutoffs.running_sum(change)
-            if passing := self.passing:
-                count += self.rows.reduce(passing.weights * (passing.values == code), passing.at)
+            if changing := self.changing:
+                count += self.rows.reduce(changing.weights * (changing.values == code), changing.at)
             mode = np.where(count > most, code, mode)
             np.maximum(most, count, out=most)
         return mode
