@@ -96,7 +96,7 @@ def test_trials_see_the_inner_split_and_refits_the_outer(bench, regime, final_ro
     ids=["small", "large", "large, and short of memory"],
 )
 def test_trials_run_side_by_side_where_memory_allows(bench, monkeypatch, small_rows, memory_bytes, threads):
-    monkeypatch.setattr("relbox.protocol.phase._SMALL_ROWS", small_rows)
+    monkeypatch.setattr("relbox.protocol.scheduling.SMALL_ROWS", small_rows)
     (record,) = bench(THREADS, cpus=2, memory_bytes=memory_bytes)
     assert [trial.notes["threads"] for trial in record.trials] == threads
 

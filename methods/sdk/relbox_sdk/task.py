@@ -19,7 +19,8 @@ class Task:
     """What the task is tuned and ranked by. Left out, it is the default of the task's kind."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "metric", self.metric or self.kind.selectable[0])
+        if self.metric not in self.kind.selectable:
+            object.__setattr__(self, "metric", self.kind.selectable[0])
 
     @property
     def kind(self) -> TaskKind:

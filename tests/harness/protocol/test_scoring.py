@@ -1,6 +1,5 @@
-import dataclasses
-
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,14 +10,18 @@ from relbox_sdk import TaskType
 from relbox_sdk.sample import sample_split
 
 BINARY = sample_split(TaskType.BINARY_CLASSIFICATION)[0]
-REGRESSION = dataclasses.replace(BINARY, task_type=TaskType.REGRESSION)
+REGRESSION = sample_split(TaskType.REGRESSION)[0]
+
+
+def table(labels, entities=None):
+    return pa.table({"label": labels, "user": np.arange(len(labels)) if entities is None else entities})
 
 
 @given(seed=st.integers(0, 10_000), levels=st.integers(1, 20))
 def test_metrics_equal_scikit_learns_with_ties(seed, levels):
     random = np.random.default_rng(seed)
     labels, predictions = np.r_[0, 1, random.integers(0, 2, 50)], random.integers(0, levels + 1, 52) / levels
-    assert score(BINARY, labels, predictions) == pytest.approx(
+    assert score(BINARY, table(labels), predictions) == pytest.approx(
         {
             "roc_auc": metrics.roc_auc_score(labels, predictions),
             "average_precision": metrics.average_precision_score(labels, predictions),
@@ -27,7 +30,7 @@ def test_metrics_equal_scikit_learns_with_ties(seed, levels):
         }
     )
     values = random.normal(size=52)
-    assert score(REGRESSION, values, predictions) == pytest.approx(
+    assert score(REGRESSION, table(values), predictions) == pytest.approx(
         {
             "mae": metrics.mean_absolute_error(values, predictions),
             "rmse": metrics.root_mean_squared_error(values, predictions),
@@ -39,7 +42,8 @@ def test_metrics_equal_scikit_learns_with_ties(seed, levels):
 @pytest.mark.parametrize(("task", "metric"), [(BINARY, "roc_auc"), (REGRESSION, "mae")])
 def test_repeating_an_entitys_rows_does_not_narrow_the_interval(task, metric):
     random = np.random.default_rng(0)
-    rows = (np.arange(80), random.integers(0, 2, 80), random.random(80))
-    low, high = interval(task, *rows)
-    assert low < score(task, *rows[1:])[metric] < high
-    assert interval(task, *(np.tile(column, 10) for column in rows)) == pytest.approx((low, high))
+    labels, predictions = random.integers(0, 2, 80), random.random(80)
+    low, high = interval(task, table(labels), predictions)
+    assert low < score(task, table(labels), predictions)[metric] < high
+    repeated = table(np.tile(labels, 10), np.tile(np.arange(80), 10))
+    assert interval(task, repeated, np.tile(predictions, 10)) == pytest.approx((low, high))

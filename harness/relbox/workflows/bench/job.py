@@ -17,9 +17,9 @@ from relbox.core.options import Options
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
 from relbox.protocol.method import ReadyMethod, ready_method
+from relbox.protocol.procedure import check_scorable
+from relbox.protocol.runner import Runner
 from relbox.protocol.servers import Servers
-from relbox.protocol.solve import check_scorable
-from relbox.protocol.work import Work
 from relbox.records.record import Record
 from relbox.records.store import UNFINISHED
 from relbox.runtimes.base import Runtime
@@ -169,7 +169,7 @@ def _finish(run: Run, servers: Servers, *, bars: bool) -> Record:
             return record
         start = time.monotonic()
         with contextlib.closing(Progress(run.title, bars=bars)) as progress:
-            record = execute(run, Work(servers, run.options, progress, seed=run.seed))
+            record = execute(run, Runner(servers, run.options, progress, seed=run.seed))
     if record.error:
         say(f"{run.title}: FAILED: {record.error}")
     else:

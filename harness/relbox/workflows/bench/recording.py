@@ -3,6 +3,7 @@
 import datetime
 import os
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,33 +12,29 @@ from relbox.core import files
 from relbox.core.errors import InfrastructureError, MethodError
 from relbox.protocol import scoring
 from relbox.protocol.hardware import hardware
-from relbox.protocol.solve import Solution, budget, solve
-from relbox.protocol.work import Work
+from relbox.protocol.procedure import RunResult, budget, run_protocol
+from relbox.protocol.runner import Runner
 from relbox.records.folder import Part, write_run
 from relbox.records.predictions import prediction_table, predictions_fingerprint
 from relbox.records.record import FORMAT_VERSION, FinalFit, Record, Rows, Seconds
 from relbox.workflows.bench.run import Run
-from relbox_sdk.arrays import to_numpy
 from relbox_sdk.wire import PROTOCOL_VERSION
 
 
-def execute(run: Run, work: Work) -> Record:
+def execute(run: Run, runner: Runner) -> Record:
     """Do the run and store its record, also when it fails. The caller holds the run's lock."""
-    solution = Solution()
-    error: Exception | None = None
-    try:
+    result = run_protocol(runner, run.splits, run.journal)
+    error = result.error
+    if isinstance(error, MethodError):
         try:
-            solve(work, run.splits, run.journal, solution)
-        except MethodError:
-            work.servers.runtime.check_program(run.method.program)
-            raise
-    except (MethodError, InfrastructureError, OSError) as raised:
-        error = raised
-    record = _record(run, work, solution, error)
+            runner.servers.runtime.check_program(run.method.program)
+        except (InfrastructureError, OSError) as raised:
+            error = raised
+    record = _record(run, runner, result, error)
     try:
-        write_run(run.folder, record, _prediction_tables(run, solution), work.log.clean(work.log.steps))
+        write_run(run.folder, record, _prediction_tables(run, result), runner.log.clean(runner.log.steps))
     except OSError as raised:
-        return record if error else _record(run, work, solution, raised)
+        return record if error else _record(run, runner, result, raised)
     if error is None:
         files.remove(run.journal.folder)
     elif isinstance(error, MethodError):
@@ -48,31 +45,30 @@ def execute(run: Run, work: Work) -> Record:
     return record
 
 
-def _record(run: Run, work: Work, solution: Solution, error: Exception | None) -> Record:
+def _record(run: Run, runner: Runner, result: RunResult, error: Exception | None) -> Record:
     method, splits, task = run.method, run.splits, run.splits.outer.task
-    metric, labels = scoring.metric_of(task), to_numpy(splits.test[task.target_col])
-    trials = [solution.trials[index] for index in sorted(solution.trials)]
+    metric: Any = task.metric
+    trials = [result.trials[index] for index in sorted(result.trials)]
     finals = {
         index: FinalFit(
             trial=index,
-            test_metrics=scoring.score(task, labels, outcome.predictions),
-            fit_seconds=outcome.fit_seconds,
-            predict_seconds=outcome.predict_seconds,
-            peak_memory_bytes=outcome.peak_memory_bytes,
-            notes=outcome.notes,
-            predictions_fingerprint=predictions_fingerprint(outcome.predictions),
+            test_metrics=scoring.score(task, splits.test, fit.predictions),
+            fit_seconds=fit.fit_seconds,
+            predict_seconds=fit.predict_seconds,
+            peak_memory_bytes=fit.peak_memory_bytes,
+            notes=fit.notes,
+            predictions_fingerprint=predictions_fingerprint(fit.predictions),
         )
-        for index, outcome in solution.finals.items()
+        for index, fit in result.finals.items()
         if error is None
     }
     seconds = [
-        sum(work.prepare_seconds.values()),
+        sum(runner.prepare_seconds.values()),
         sum(trial.fit_seconds + trial.predict_seconds for trial in trials),
         sum(final.fit_seconds for final in finals.values()),
         sum(final.predict_seconds for final in finals.values()),
     ]
     default = finals.get(None if method.is_system else 0)
-    entities = to_numpy(splits.test[task.entity_col])
     peaks = [each.peak_memory_bytes for each in trials] + [each.peak_memory_bytes for each in finals.values()]
     own_fault = isinstance(error, MethodError)
     return Record(
@@ -94,19 +90,19 @@ def _record(run: Run, work: Work, solution: Solution, error: Exception | None) -
         trial_budget=budget(method, run.options),
         custom_budget=budget(method, run.options) != method.declared.trials,
         status="failed" if error else "ok",
-        error=work.log.clean(f"{method.name} {error}" if own_fault else str(error)) if error else None,
+        error=runner.log.clean(f"{method.name} {error}" if own_fault else str(error)) if error else None,
         fault=("method" if own_fault else "infrastructure") if error else None,
         metric=metric,
-        val_score=None if solution.selected is None else solution.trials[solution.selected].val_metrics[metric],
-        test_score=finals[solution.selected].test_metrics[metric] if finals else None,
+        val_score=None if result.selected is None else result.trials[result.selected].val_metrics[metric],
+        test_score=finals[result.selected].test_metrics[metric] if finals else None,
         default_test_score=default.test_metrics[metric] if default else None,
-        test_interval=scoring.interval(task, entities, labels, solution.final.predictions) if finals else None,
+        test_interval=scoring.interval(task, splits.test, result.test_predictions) if finals else None,
         trials=trials,
-        selected_trial=solution.selected,
+        selected_trial=result.selected,
         final_fits=list(finals.values()),
         seconds=Seconds(**dict(zip(Seconds.__struct_fields__, map(float, [*seconds, sum(seconds)]), strict=True))),
-        peak_memory_bytes=max([work.prepare_memory_bytes, *peaks]),
-        runtime=work.servers.runtime.name,
+        peak_memory_bytes=max([runner.prepare_memory_bytes, *peaks]),
+        runtime=runner.servers.runtime.name,
         image=method.program.image,
         harness_image=run.harness_image,
         harness_version=relbox.__version__,
@@ -126,12 +122,13 @@ def _task_path(run: Run) -> str | None:
     return os.path.relpath(file, run.results.resolve())
 
 
-def _prediction_tables(run: Run, solution: Solution) -> dict[Part, pa.Table]:
-    tests = {index: outcome.predictions for index, outcome in solution.finals.items()}
+def _prediction_tables(run: Run, result: RunResult) -> dict[Part, pa.Table]:
+    tests = {index: fit.predictions for index, fit in result.finals.items()}
     tables: dict[Part, pa.Table] = {}
-    for part, by_trial in (("val", solution.val_predictions), ("test", tests)):
+    parts: dict[Part, dict] = {"val": result.val_predictions, "test": tests}
+    for part, by_trial in parts.items():
         if by_trial:
-            columns = {"prediction": by_trial[solution.selected]}
+            columns = {"prediction": by_trial[result.selected]}
             columns |= {"default_prediction": by_trial[0]} if 0 in by_trial else {}
             tables[part] = prediction_table(run.splits.outer.task, getattr(run.splits, part), columns)
     return tables

@@ -10,13 +10,12 @@ from relbox.core.image import Image
 from relbox.core.options import Options
 from relbox.protocol import scoring
 from relbox.protocol.method import ReadyMethod
-from relbox.protocol.solve import budget
+from relbox.protocol.procedure import budget
 from relbox.records.folder import read_run
 from relbox.records.journal import Journal
 from relbox.records.record import FORMAT_VERSION, Record
 from relbox.records.store import UNFINISHED
 from relbox.tasks.splits import Splits
-from relbox_sdk.arrays import to_numpy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,5 +66,5 @@ class Run:
         except RelboxError:
             return None
         task = self.splits.outer.task
-        score = scoring.score(task, to_numpy(self.splits.test[task.target_col]), predictions)[record.metric]
+        score = scoring.score(task, self.splits.test, predictions)[record.metric]
         return record if abs(score - (record.test_score or 0)) <= 1e-12 * abs(score) else None

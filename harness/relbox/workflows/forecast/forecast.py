@@ -15,17 +15,16 @@ import pandas as pd
 import pyarrow as pa
 
 from relbox.core import archive
-from relbox.core.console import Progress, say
+from relbox.core.console import say
 from relbox.core.errors import MethodError, RelboxError
 from relbox.core.options import Options
 from relbox.core.scratch import scratch_folder
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
-from relbox.protocol import solve
+from relbox.protocol.final import final_fits, predict_test
+from relbox.protocol.fit import Fit, FitResult
 from relbox.protocol.method import ReadyMethod, ready_method
-from relbox.protocol.phase import Outcome
-from relbox.protocol.servers import Servers
-from relbox.protocol.work import Work
+from relbox.protocol.runner import Runner, open_runner
 from relbox.runtimes.base import Runtime
 from relbox.runtimes.registry import open_runtime
 from relbox.sources.user import Forecast, load_forecast
@@ -125,12 +124,10 @@ def _fit(request: Request, settings: Settings) -> Result:
         if request.save and not method.description.can_save:
             raise RelboxError(f"{method.name} is a system without `predict`, so it cannot be saved.")
         records = run_held_out(method, task, runtime, options, seed=request.seed, bars=sys.stderr.isatty())
-        solution, state = solve.Solution(), Path(folder, saved.STATE_FILE) if request.save else None
-        with _work(method, runtime, options, request.seed) as work:
-            if records[0].selected_trial is None:
-                solve.run_system(work, splits, solution, state)
-            else:
-                solve.refit(work, splits, [records[0].trials[records[0].selected_trial]], solution, state)
+        state = Path(folder, saved.STATE_FILE) if request.save else None
+        selected = [trial for trial in records[0].trials if trial.index == records[0].selected_trial]
+        with _runner(method, runtime, options, request.seed) as runner:
+            (outcome,) = final_fits(runner, splits, selected, state).values()
         facts = saved.Predictor(
             format_version=saved.FORMAT_VERSION,
             method=method.name,
@@ -146,7 +143,6 @@ def _fit(request: Request, settings: Settings) -> Result:
         )
         if request.save:
             saved.save(request.save, Path(folder), facts, wanted.entity_ids, method, runtime)
-    (outcome,) = solution.finals.values()
     return _result(wanted, outcome, facts)
 
 
@@ -158,8 +154,9 @@ def _reuse(request: Request, source: Path, settings: Settings) -> Result:
         options = dataclasses.replace(request.options, profile=facts.profile)
         with open_runtime(options.runtime or facts.runtime, settings) as runtime:
             method = saved.author(facts, folder, source, runtime, options)
-            with _work(method, runtime, options, facts.seed) as work:
-                return _result(wanted, solve.predict_with_saved(work, splits, folder / saved.STATE_FILE), facts)
+            with _runner(method, runtime, options, facts.seed) as runner:
+                fit = Fit(title="prediction", restore_from=folder / saved.STATE_FILE)
+                return _result(wanted, predict_test(runner, splits, [fit])[0], facts)
 
 
 def _load(request: Request, settings: Settings, known_ids: pa.Array | None) -> tuple[Forecast, Splits]:
@@ -170,17 +167,13 @@ def _load(request: Request, settings: Settings, known_ids: pa.Array | None) -> t
 
 
 @contextlib.contextmanager
-def _work(method: ReadyMethod, runtime: Runtime, options: Options, seed: int) -> Iterator[Work]:
-    with (
-        contextlib.closing(Servers(method, runtime, runs=0)) as servers,
-        contextlib.closing(Progress(f"{method.name}, forecast", bars=sys.stderr.isatty())) as progress,
-    ):
-        try:
-            with solve.within_time_limit(options):
-                yield Work(servers, options, progress, seed=seed)
-        except MethodError as error:
-            raise RelboxError(f"No forecast was made: {method.name} {error}") from None
+def _runner(method: ReadyMethod, runtime: Runtime, options: Options, seed: int) -> Iterator[Runner]:
+    try:
+        with open_runner(method, runtime, options, title=f"{method.name}, forecast", seed=seed, runs=0) as runner:
+            yield runner
+    except MethodError as error:
+        raise RelboxError(f"No forecast was made: {method.name} {error}") from None
 
 
-def _result(wanted: Forecast, outcome: Outcome, facts: saved.Predictor) -> Result:
+def _result(wanted: Forecast, outcome: FitResult, facts: saved.Predictor) -> Result:
     return Result(forecast_table(wanted, outcome.predictions), facts, outcome.notes)

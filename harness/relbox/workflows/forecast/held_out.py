@@ -12,7 +12,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.options import Options
 from relbox.core.settings import Settings
 from relbox.protocol.method import ReadyMethod, ready_method
-from relbox.protocol.solve import check_scorable
+from relbox.protocol.procedure import check_scorable
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import CensoredTask
@@ -23,6 +23,7 @@ from relbox.sources.user.spec.task import read_task
 from relbox.tasks.splits import make_splits
 from relbox.tasks.task_data import TaskData
 from relbox.workflows.bench.job import Job, run_job
+from relbox_sdk.metrics import METRICS
 
 _CONSTANTS = ("constant-per-entity", "constant-global")
 
@@ -70,7 +71,7 @@ def run_held_out(
         if record.error:
             raise RelboxError(f"No forecast was made: {record.error}")
         records.append(record)
-    sign = 1 if records[0].metric == "roc_auc" else -1
+    sign = 1 if METRICS[records[0].metric].higher_is_better else -1
     for constant in records[1:]:
         if method.name not in _CONSTANTS and sign * (records[0].test_score or 0) <= sign * (constant.test_score or 0):
             say(f"{method.name} did no better than {constant.method} on the held-out labels.")

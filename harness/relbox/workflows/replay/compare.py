@@ -1,8 +1,6 @@
 """Scoring a run's stored predictions again, replaying its configurations, and saying how the results compare."""
 
-import contextlib
 import math
-import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,21 +8,22 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from relbox.core.console import Progress
 from relbox.core.errors import RelboxError
 from relbox.core.options import Options
 from relbox.core.scratch import scratch_folder
-from relbox.protocol import scoring, solve
+from relbox.protocol import scoring
+from relbox.protocol.final import final_fits
 from relbox.protocol.hardware import hardware
 from relbox.protocol.method import ReadyMethod
-from relbox.protocol.servers import Servers
-from relbox.protocol.work import Work
+from relbox.protocol.procedure import RunResult
+from relbox.protocol.runner import open_runner
+from relbox.protocol.tuning import Tuning, tune
 from relbox.records.folder import Part, StoredRun
 from relbox.records.journal import Journal
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.tasks.splits import Splits
-from relbox_sdk.arrays import to_numpy
+from relbox_sdk.metrics import METRICS
 
 
 @dataclass
@@ -42,7 +41,9 @@ class Comparison:
         # NumPy releases add up in different orders, which moves the last digits of equal predictions' scores.
         elif not math.isclose(recorded, found, rel_tol=1e-12):
             self.differences.append(f"{name}: {metric} {found:.6f}, recorded {recorded:.6f} ({found - recorded:+.2g})")
-            self.within_tolerance &= abs(found - recorded) <= self.tolerance * (recorded if metric == "mae" else 1)
+            self.within_tolerance &= abs(found - recorded) <= self.tolerance * (
+                recorded if METRICS[metric].in_label_units else 1
+            )
 
     def add_predictions(self, name: str, stored: np.ndarray, found: np.ndarray) -> None:
         if changed := np.count_nonzero(stored != found):
@@ -59,11 +60,11 @@ def rescore(stored: StoredRun, splits: Splits) -> Comparison:
         if record.default_test_score is not None:
             claims.append(("test", "default_prediction", record.default_test_score))
     for part, column, recorded in claims:
-        labels = to_numpy(getattr(splits, part)[task.target_col])
+        labels = getattr(splits, part)
         predictions = stored.predictions(part).get(column, np.empty(0))
         if len(predictions) != len(labels):
             raise RelboxError(f"{stored.folder / part}.parquet has {len(predictions)} rows, not {len(labels)}.")
-        found = scoring.score(task, labels, predictions)[scoring.metric_of(task)]
+        found = scoring.score(task, labels, predictions)[task.metric]
         comparison.add_score(f"stored {part} {column.replace('_', ' ')}s", record.metric, recorded, found)
     return comparison
 
@@ -79,20 +80,20 @@ def replay(
     with_trials: bool,
 ) -> Comparison:
     record = stored.record
-    solution = _run_again(record, splits, method, runtime, options, with_trials=with_trials)
+    result = _run_again(record, splits, method, runtime, options, with_trials=with_trials)
     comparison, task = Comparison(record, tolerance), splits.outer.task
-    for trial in solution.trials.values():
+    for trial in result.trials.values():
         recorded = record.trials[trial.index].val_metrics[record.metric]
         comparison.add_score(f"trial {trial.index}", record.metric, recorded, trial.val_metrics.get(record.metric))
-    if solution.trials and solution.selected != record.selected_trial:
-        comparison.differences.append(f"trial {solution.selected} would now be selected, not {record.selected_trial}")
-    elif solution.trials:
+    if result.trials and result.selected != record.selected_trial:
+        comparison.differences.append(f"trial {result.selected} would now be selected, not {record.selected_trial}")
+    elif result.trials:
         stored_val = stored.predictions("val")["prediction"]
-        comparison.add_predictions("validation", stored_val, solution.val_predictions[solution.selected])
+        comparison.add_predictions("validation", stored_val, result.val_predictions[result.selected])
     stored_test = stored.predictions("test")
     for fit, column, name in zip(record.final_fits, stored_test, ("test", "default's test"), strict=False):
-        predictions = solution.finals[fit.trial].predictions
-        found = scoring.score(task, to_numpy(splits.test[task.target_col]), predictions)[record.metric]
+        predictions = result.finals[fit.trial].predictions
+        found = scoring.score(task, splits.test, predictions)[record.metric]
         comparison.add_predictions(name, stored_test[column], predictions)
         comparison.add_score(name, record.metric, fit.test_metrics[record.metric], found)
     if comparison.differences:
@@ -105,22 +106,18 @@ def replay(
 
 def _run_again(
     record: Record, splits: Splits, method: ReadyMethod, runtime: Runtime, options: Options, *, with_trials: bool
-) -> solve.Solution:
-    solution = solve.Solution()
+) -> RunResult:
+    title, tuning = f"{record.method} on {record.task}", Tuning()
     with (
         tempfile.TemporaryDirectory(dir=scratch_folder(runtime.settings)) as scratch,
-        contextlib.closing(Servers(method, runtime)) as servers,
-        contextlib.closing(Progress(f"{record.method} on {record.task}", bars=sys.stderr.isatty())) as progress,
-        solve.within_time_limit(options),
-    ):
         # Preprocessing is part of the result, so its cache is not used.
-        work = Work(servers, options, progress, seed=record.seed, prepared=Path(scratch))
-        if method.is_system:
-            solve.run_system(work, splits, solution)
-            return solution
-        if with_trials:
+        open_runner(method, runtime, options, title=title, seed=record.seed, prepared=Path(scratch)) as runner,
+    ):
+        if with_trials and record.trials:
             configs = {trial.index: trial.config for trial in record.trials if not trial.error}
-            solve.tune(work, splits, configs, Journal(Path(scratch, "trials")), solution)
-        trials = {trial.index: trial for trial in record.trials} | solution.trials
-        solve.refit(work, splits, [trials[fit.trial or 0] for fit in record.final_fits], solution)
-    return solution
+            tuning = tune(runner, splits, configs, Journal(Path(scratch, "trials")))
+            if tuning.error:
+                raise tuning.error
+        trials = {trial.index: trial for trial in record.trials} | tuning.trials
+        chosen = [trials[fit.trial] for fit in record.final_fits if fit.trial is not None]
+        return RunResult(**vars(tuning), finals=final_fits(runner, splits, chosen))

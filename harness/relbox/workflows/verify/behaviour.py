@@ -12,11 +12,13 @@ import pyarrow.parquet as pq
 from relbox.core.console import Progress
 from relbox.core.errors import MethodError
 from relbox.core.options import Options
+from relbox.protocol.fit import Fit, FitResult
+from relbox.protocol.loaded import LoadedServer
 from relbox.protocol.method import ReadyMethod
-from relbox.protocol.phase import Fit, Outcome, Phase
 from relbox.protocol.plan import plan
+from relbox.protocol.runner import Runner
+from relbox.protocol.scheduling import run_fits
 from relbox.protocol.servers import Servers
-from relbox.protocol.work import Work
 from relbox.tasks.splits import SplitFiles, Splits, label_file, make_splits
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox.workflows.verify.findings import Finding, finding_of
@@ -36,7 +38,7 @@ class Behaviour:
         self.settings = dataclasses.replace(servers.runtime.settings, cache=folder / "cache")
         self.data = _sample_data(kind, folder)
         self.splits: Splits = make_splits(self.data, self.settings)
-        self.fit = Fit(step="final fit")
+        self.fit = Fit(title="final fit")
 
     def check(self, *, thorough: bool) -> Iterator[Finding]:
         kind = self.data.task.task_type.replace("_", " ")
@@ -45,7 +47,7 @@ class Behaviour:
             rows = self.splits.inner.labels["train"].rows
             configs = plan(self.method.declared, budget=2, train_rows=rows, seed=0)[: 2 if thorough else 1]
             trials = self._run(
-                {pb.PHASE_INNER: self.splits.inner}, [Fit(step="trial", config=each) for each in configs]
+                {pb.PHASE_INNER: self.splits.inner}, [Fit(title="trial", config=each) for each in configs]
             )
             errors = [
                 f"With {config} it {trial.error}. {drop}"
@@ -55,7 +57,7 @@ class Behaviour:
             yield finding_of(f"{kind}: shape and range of trials' predictions", errors[0] if errors else None)
             if errors:
                 return
-            self.fit = Fit(step="final fit", config=configs[0], carry=trials[0].carry)
+            self.fit = Fit(title="final fit", config=configs[0], carry=trials[0].carry)
         first = self._final(self.splits.outer)
         if first.error:
             yield self._explain(kind, first.error)
@@ -82,7 +84,7 @@ class Behaviour:
         shuffled = self._final(self._with_test_rows(rows))
         # Equal answers in another order, from another server, show both properties at once.
         exact = not shuffled.error and np.array_equal(shuffled.predictions, expected[rows])
-        again = Outcome(predictions=expected) if exact else self._final(self.splits.outer)
+        again = FitResult(predictions=expected) if exact else self._final(self.splits.outer)
         if again.error or not np.array_equal(again.predictions, expected):
             advice = "Take all randomness from `seed`, and make threaded code deterministic."
             yield finding_of("repeatability", f"A second fit with the same seed {_differs(again, expected)}. {advice}")
@@ -112,23 +114,23 @@ class Behaviour:
         anchors = self.splits.test.select([task.time_col, task.entity_col]).take(rows)
         return dataclasses.replace(outer, labels={**outer.labels, "test": label_file(anchors, task, self.settings)})
 
-    def _final(self, outer: SplitFiles) -> Outcome:
+    def _final(self, outer: SplitFiles) -> FitResult:
         inner = {pb.PHASE_INNER: self.splits.inner} if self.method.is_system else {}
         return self._run({**inner, pb.PHASE_OUTER: outer}, [self.fit])[0]
 
-    def _run(self, splits: dict[pb.Phase, SplitFiles], fits: list[Fit]) -> list[Outcome]:
+    def _run(self, splits: dict[pb.Phase, SplitFiles], fits: list[Fit]) -> list[FitResult]:
         # Preprocessing is done afresh each time, since it must be repeatable too.
         prepared = Path(tempfile.mkdtemp(dir=self.folder))
-        work = Work(self.servers, self.options, Progress("", bars=False), seed=0, prepared=prepared)
+        runner = Runner(self.servers, self.options, Progress("", bars=False), seed=0, prepared=prepared)
         try:
-            with Phase(work, splits) as phase:
-                outcomes = dict(phase.run(fits))
+            with LoadedServer(runner, splits) as server:
+                outcomes = dict(run_fits(server, fits, lambda: runner.seconds_left))
         except (MethodError, TimeoutError) as error:
-            return [Outcome(error=work.log.clean(str(error)) or "exceeded the time limit")] * len(fits)
+            return [FitResult(error=runner.log.clean(str(error)) or "exceeded the time limit")] * len(fits)
         return [outcomes[position] for position in range(len(fits))]
 
 
-def _differs(outcome: Outcome, expected: np.ndarray) -> str:
+def _differs(outcome: FitResult, expected: np.ndarray) -> str:
     return outcome.error or f"gave predictions that differ by up to {np.abs(outcome.predictions - expected).max():.3g}"
 
 
