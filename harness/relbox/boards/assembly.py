@@ -10,7 +10,7 @@ from relbox.boards.comparable import MIXABLE, Choices, comparable
 from relbox.boards.entrants import DEFAULT_FOLDER, Entrant, choose_entrants
 from relbox.boards.ranking import ANCHOR, Board, Score, rank, score_of
 from relbox.boards.relarena import read_relarena
-from relbox.boards.result import Note, Result, from_record, is_possible
+from relbox.boards.runs import BoardRun, Note, from_record, is_possible
 from relbox.boards.wording import count, listing
 from relbox.core.errors import RelboxError
 from relbox.records.store import read_records
@@ -39,10 +39,10 @@ class Leaderboard:
         return [board for board in (self.models, self.all) if board.rows]
 
     @property
-    def runs(self) -> list[Result]:
+    def runs(self) -> list[BoardRun]:
         return [run for scores in self.scores.values() for score in scores for run in score.runs]
 
-    def standing(self, score: Score) -> float:
+    def share_beaten(self, score: Score) -> float:
         """The share of the task's other scores that this one beats, a tie counting half. 0.5 if there are none."""
         at = self.tasks.index(score.task)
         others = [scores[at].error for name, scores in self.scores.items() if name != score.method]
@@ -78,7 +78,7 @@ def leaderboard(
     if not ranked:
         raise _nothing_to_rank(f"No method has a score on each of the tasks ({listing(tasks)}).", notes)
     scores = {entrant.name: [score_of(entrant, task) for task in tasks] for entrant in ranked}
-    everyone, models = rank("all", ranked, scores), [entrant for entrant in ranked if entrant.sample.kind == "model"]
+    everyone, models = rank("all", ranked, scores), [entrant for entrant in ranked if entrant.any_run.kind == "model"]
     board = Leaderboard(
         models=everyone.named("models") if len(models) == len(ranked) else rank("models", models, scores),
         all=everyone,
@@ -92,7 +92,7 @@ def leaderboard(
     return board
 
 
-def _own_results(folder: Path, notes: list[Note]) -> list[Result]:
+def _own_results(folder: Path, notes: list[Note]) -> list[BoardRun]:
     records, problems = read_records(folder)
     notes.extend(map(Note, problems))
     results = []
@@ -125,7 +125,7 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
                 f"The size of the Elo gap just above {' and above '.join(dict.fromkeys(below))} means nothing: the "
                 "methods below it lost every task to those above, which no finite gap fits."
             )
-    if any(run.runtime == "local" for run in runs):
+    if any(run.unisolated for run in runs):
         yield "No isolation: these runs used the local runtime, where nothing keeps a method from the test labels."
     if any(run.source == "published" for run in runs):
         yield published.CREDIT
@@ -134,8 +134,7 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
             f"RelArena's results were not run here. They count as the {published.PROFILE} profile on "
             f"{published.DATA_STATE} data, and their times leave out cached preprocessing."
         )
-    machines = {
-        (run.device, run.record and (run.record.hardware.cpu, run.record.hardware.cpus)) for run in runs if run.seconds
-    }
+    timed = [run for run in runs if run.total_seconds]
+    machines = {(run.device, run.record and (run.record.hardware.cpu, run.record.hardware.cpus)) for run in timed}
     if len(machines) > 1:
         yield f"Times come from {len(machines)} kinds of hardware, so compare them with care."

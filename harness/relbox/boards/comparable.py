@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from relbox.boards.result import TASK_TYPES, Note, Result
+from relbox.boards.runs import TASK_TYPES, BoardRun, Note
 from relbox.boards.wording import count, listing
 from relbox.core.errors import RelboxError
 
@@ -33,14 +33,14 @@ class Choices:
     cover: Literal["most", "all", "shared"] | None = None
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped(results: Iterable[BoardRun], key: Callable[[BoardRun], Key]) -> dict[Key, list[BoardRun]]:
     groups = defaultdict(list)
     for result in results:
         groups[key(result)].append(result)
     return dict(groups)
 
 
-def comparable(results: list[Result], choices: Choices, notes: list[Note]) -> list[Result]:
+def comparable(results: list[BoardRun], choices: Choices, notes: list[Note]) -> list[BoardRun]:
     results = _asked_for(results, choices)
     if "profile" not in choices.mix:
         results = _one_profile(results, notes)
@@ -49,8 +49,8 @@ def comparable(results: list[Result], choices: Choices, notes: list[Note]) -> li
     return _one_data_set_per_task(results, choices, notes)
 
 
-def _asked_for(results: list[Result], choices: Choices) -> list[Result]:
-    filters: list[tuple[str, Collection[Any], Callable[[Result], Any]]] = [
+def _asked_for(results: list[BoardRun], choices: Choices) -> list[BoardRun]:
+    filters: list[tuple[str, Collection[Any], Callable[[BoardRun], Any]]] = [
         ("profile", [choices.profile] if choices.profile else [], lambda result: result.profile),
         ("database", choices.databases, lambda result: result.database),
         ("task type", [choices.task_type] if choices.task_type else [], lambda result: TASK_TYPES[result.metric]),
@@ -77,22 +77,22 @@ def _asked_for(results: list[Result], choices: Choices) -> list[Result]:
     return results
 
 
-def _largest(groups: Mapping[Key, list[Result]], preferred: Collection[Key] = ()) -> Key:
+def _largest(groups: Mapping[Key, list[BoardRun]], preferred: Collection[Key] = ()) -> Key:
     """The group that compares methods, then the one with most scores, then a preferred one, then the newest."""
 
     def size(key: Key) -> tuple[bool, int, bool, str, str]:
-        cells = {(result.method, result.source, result.task) for result in groups[key] if result.score is not None}
+        cells = {(result.method, result.source, result.task) for result in groups[key] if result.test_score is not None}
         newest = max(result.created for result in groups[key])
         return len({cell[:2] for cell in cells}) > 1, len(cells), key in preferred, newest, str(key)
 
     return max(groups, key=size)
 
 
-def _left_out(results: list[Result]) -> str:
+def _left_out(results: list[BoardRun]) -> str:
     return f"Left out {count(len(results), 'result')} of {listing(result.method for result in results)}"
 
 
-def _one_profile(results: list[Result], notes: list[Note]) -> list[Result]:
+def _one_profile(results: list[BoardRun], notes: list[Note]) -> list[BoardRun]:
     groups = grouped(results, lambda result: result.profile)
     chosen = _largest(groups)
     states = {result.task: result.data_state for result in groups[chosen]}
@@ -107,14 +107,14 @@ def _one_profile(results: list[Result], notes: list[Note]) -> list[Result]:
     return groups[chosen]
 
 
-def _fits(result: Result, budget: int | None) -> bool:
+def _fits(result: BoardRun, budget: int | None) -> bool:
     """None stands for the profile's own budgets. A method that tunes nothing is the same under any other."""
     if budget is None:
         return not result.custom_budget
     return result.trial_budget == budget or (result.trial_budget == 0 and not result.custom_budget)
 
 
-def _one_budget(results: list[Result], wanted: int | None, notes: list[Note]) -> list[Result]:
+def _one_budget(results: list[BoardRun], wanted: int | None, notes: list[Note]) -> list[BoardRun]:
     budgets = {result.trial_budget if result.custom_budget else None for result in results}
     if wanted is not None and all(result.trial_budget != wanted for result in results):
         known = listing((str(result.trial_budget) for result in results), limit=30)
@@ -135,15 +135,15 @@ def _one_budget(results: list[Result], wanted: int | None, notes: list[Note]) ->
     return [result for result in results if _fits(result, chosen)]
 
 
-def _has_data(result: Result, text: str) -> bool:
+def _has_data(result: BoardRun, text: str) -> bool:
     return result.data_state == text or result.data_fingerprint.startswith(text)
 
 
-def _data_name(result: Result) -> str:
+def _data_name(result: BoardRun) -> str:
     return f"{result.data_state} {result.data_fingerprint[:8]}".strip()
 
 
-def _one_data_set_per_task(results: list[Result], choices: Choices, notes: list[Note]) -> list[Result]:
+def _one_data_set_per_task(results: list[BoardRun], choices: Choices, notes: list[Note]) -> list[BoardRun]:
     kept, other_metric, other_data, mixed = [], [], [], []
     for task, runs in sorted(grouped(results, lambda result: result.task).items()):
         metrics = grouped(runs, lambda result: result.metric)

@@ -2,16 +2,17 @@
 
 import math
 import shlex
+import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from os.path import normpath
 from pathlib import Path
 
 from relbox.boards.comparable import Choices, grouped
-from relbox.boards.result import Note, Result
+from relbox.boards.runs import BoardRun, Note
 from relbox.boards.wording import count, listing
-from relbox.packaging.manifest import built_in_methods
+from relbox.core.settings import ASSETS
 
 DEFAULT_FOLDER = Path("results")
 
@@ -22,21 +23,27 @@ class Entrant:
 
     name: str
     """The method's name, with whatever tells it from another entrant of the same method."""
-    results: list[Result]
+    results: list[BoardRun]
     outdated: bool = False
 
     @cached_property
-    def finished(self) -> dict[str, list[Result]]:
-        return grouped((result for result in self.results if result.score is not None), lambda result: result.task)
+    def finished(self) -> dict[str, list[BoardRun]]:
+        return grouped((result for result in self.results if result.test_score is not None), lambda result: result.task)
 
     @cached_property
     def tunes(self) -> bool:
         return any(len(result.trials) > 1 for result in self.results)
 
     @property
-    def sample(self) -> Result:
-        """For what all its results have in common."""
+    def any_run(self) -> BoardRun:
+        """One of its runs, from which to read what they all have in common."""
         return self.results[0]
+
+
+@cache
+def built_in_names() -> set[str]:
+    manifests = [tomllib.loads(path.read_text(encoding="utf-8")) for path in ASSETS.glob("methods/*/method.toml")]
+    return {method["name"] for manifest in manifests for method in manifest.get("methods", [manifest])}
 
 
 def folder_option(folder: Path) -> list[str]:
@@ -44,7 +51,7 @@ def folder_option(folder: Path) -> list[str]:
 
 
 def choose_entrants(
-    results: list[Result], choices: Choices, folder: Path, notes: list[Note]
+    results: list[BoardRun], choices: Choices, folder: Path, notes: list[Note]
 ) -> tuple[list[Entrant], list[str]]:
     """One entrant for each method, complete or not, and the board's tasks."""
     methods = _versions(results, choices, notes)
@@ -68,10 +75,10 @@ def choose_entrants(
     return entrants, sorted(tasks)
 
 
-def _versions(results: list[Result], choices: Choices, notes: list[Note]) -> list[list[Entrant]]:
+def _versions(results: list[BoardRun], choices: Choices, notes: list[Note]) -> list[list[Entrant]]:
     """For each name on the board, its versions, newest first."""
 
-    def traits(result: Result) -> tuple[str, ...]:
+    def traits(result: BoardRun) -> tuple[str, ...]:
         custom = "trials" in choices.mix and result.custom_budget
         return (
             result.method,
@@ -83,7 +90,7 @@ def _versions(results: list[Result], choices: Choices, notes: list[Note]) -> lis
 
     groups = grouped(results, traits)
     methods: dict[str, list[Entrant]] = {}
-    repeats: list[Result] = []
+    repeats: list[BoardRun] = []
     for key, group in sorted(groups.items()):
         # "(published)" is enough to tell the paper's row from the others.
         rivals = [other for other in groups if other[0] == key[0] and other[1] != "published"]
@@ -105,12 +112,12 @@ def _versions(results: list[Result], choices: Choices, notes: list[Note]) -> lis
     return list(methods.values())
 
 
-def _without_repeats(results: list[Result], repeats: list[Result]) -> list[Result]:
+def _without_repeats(results: list[BoardRun], repeats: list[BoardRun]) -> list[BoardRun]:
     kept = []
     for _, runs in sorted(grouped(results, lambda result: (result.task, result.seed)).items()):
-        *others, best = sorted(runs, key=lambda run: (run.score is not None, run.runtime != "local", run.created))
+        *others, best = sorted(runs, key=lambda run: (run.test_score is not None, not run.unisolated, run.created))
         kept.append(best)
-        repeats += [run for run in others if run.score is not None]
+        repeats += [run for run in others if run.test_score is not None]
     return kept
 
 
@@ -123,13 +130,13 @@ def _choose_tasks(methods: list[list[Entrant]], choices: Choices) -> frozenset[s
     cover = choices.cover or ("all" if choices.tasks else "most")
     if cover == "all":
         return everything
-    published = [versions[0] for versions in methods if versions[0].sample.source == "published"]
+    published = [versions[0] for versions in methods if versions[0].any_run.source == "published"]
     scope = frozenset(published[0].finished) if published else everything
     # The paper's methods are there to be ranked against, so the others decide which of its tasks count.
     done = [
         [scope.intersection(version.finished) for version in versions]
         for versions in methods
-        if versions[0].sample.source != "published"
+        if versions[0].any_run.source != "published"
     ]
     done = [versions for versions in done if any(versions)]
     if not done:
@@ -149,7 +156,7 @@ def _choose_tasks(methods: list[list[Entrant]], choices: Choices) -> frozenset[s
 class _Explainer:
     """Says why a method or a version is not ranked, with the command that would complete it."""
 
-    def __init__(self, results: list[Result], folder: Path) -> None:
+    def __init__(self, results: list[BoardRun], folder: Path) -> None:
         self.folder = folder
         self.relbench3_tasks = {result.task for result in results if result.data_state.startswith("relbench-3")}
         self.task_files = {
@@ -159,7 +166,7 @@ class _Explainer:
         }
 
     def notes(self, entrant: Entrant, versions: list[Entrant], tasks: frozenset[str]) -> Iterator[Note]:
-        name, newest, version = entrant.name, versions[0], entrant.sample.version[:12]
+        name, newest, version = entrant.name, versions[0], entrant.any_run.version[:12]
         if missing := tasks - newest.finished.keys():
             lacks = f"has no score on {len(missing)} of the {count(len(tasks), 'task')} ({listing(missing)})"
             text = (
@@ -169,26 +176,26 @@ class _Explainer:
             )
             failed = [run for run in newest.results if run.task in missing]
             seed = min(run.seed for run in newest.results)
-            yield Note(text + _failure(failed), self._command(newest.sample, missing, [seed]))
+            yield Note(text + _failure(failed), self._command(newest.any_run, missing, [seed]))
         elif len(versions) > 1:
-            older = listing(other.sample.version[:12] for other in versions[1:])
+            older = listing(other.any_run.version[:12] for other in versions[1:])
             yield Note(
                 f"{name} is ranked by its newest version ({version}), not by {older}. "
                 "`--version VERSION` picks another, and `--mix version` ranks each."
             )
-        failed = [run for run in entrant.results if run.score is None and run.task in tasks]
+        failed = [run for run in entrant.results if run.test_score is None and run.task in tasks]
         if failed and entrant.finished.keys() >= tasks:
             yield Note(
                 f"{name} has {count(len(failed), 'failed run')}, so its mean is over other seeds.{_failure(failed)}",
-                self._command(entrant.sample, {run.task for run in failed}, {run.seed for run in failed}),
+                self._command(entrant.any_run, {run.task for run in failed}, {run.seed for run in failed}),
             )
 
-    def _command(self, sample: Result, tasks: Collection[str], seeds: Collection[int]) -> str | None:
-        if sample.record is None:
+    def _command(self, any_run: BoardRun, tasks: Collection[str], seeds: Collection[int]) -> str | None:
+        if any_run.record is None:
             return None
         # A record holds no path of a method's folder or of RelBench 3's data, so capitals stand for them.
-        image = sample.record.image and sample.record.image.digest
-        method = sample.method if sample.method in built_in_methods() else image or f"FOLDER_OF_{sample.method}"
+        image = any_run.record.image and any_run.record.image.digest
+        method = any_run.method if any_run.method in built_in_names() else image or f"FOLDER_OF_{any_run.method}"
         words = ["relbox", "bench", method]
         for task in sorted(tasks):
             words += ["--task", self.task_files.get(task, task)]
@@ -196,14 +203,14 @@ class _Explainer:
             words += ["--seed", str(seed)]
         words += [
             "--profile",
-            sample.profile,
-            *(["--trials", str(sample.trial_budget)] if sample.custom_budget else []),
+            any_run.profile,
+            *(["--trials", str(any_run.trial_budget)] if any_run.custom_budget else []),
         ]
         words += ["--relbench3", "SOURCE"] if self.relbench3_tasks.intersection(tasks) else []
         return shlex.join(words + folder_option(self.folder))
 
 
-def _failure(failed: list[Result]) -> str:
+def _failure(failed: list[BoardRun]) -> str:
     if not failed:
         return ""
     error = " ".join((failed[0].error or "no error was recorded").split())

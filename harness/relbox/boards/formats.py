@@ -8,12 +8,12 @@ from typing import Any
 from tabulate import tabulate
 
 from relbox.boards.assembly import Leaderboard
-from relbox.boards.ranking import Board, Row, Score
+from relbox.boards.ranking import Board, BoardRow, Score
 from relbox.boards.relarena import relarena_rows
-from relbox.boards.result import METRIC_NAMES
-from relbox.boards.wording import MISSING, count, duration, listing, printable, score_text
+from relbox.boards.wording import MISSING, count, duration, listing, one_line, score_text
 from relbox.core.errors import RelboxError
 from relbox.core.spreadsheets import csv_text
+from relbox_sdk.metrics import METRICS
 
 TITLES = {"models": "Models", "all": "Models and systems"}
 GRID_TASKS = 5
@@ -30,7 +30,7 @@ def summary(board: Leaderboard) -> str:
     )
 
 
-def board_cells(row: Row) -> dict[str, str]:
+def board_cells(row: BoardRow) -> dict[str, str]:
     """A row as people read it, by column heading."""
     spread = row.mean_rank_best_seeds, row.mean_rank_worst_seeds
     return {
@@ -68,7 +68,7 @@ def score_cells(score: Score) -> dict[str, str]:
     failed = sum(run.failed_trials for run in score.runs)
     return {
         "Task": score.task,
-        "Metric": METRIC_NAMES[score.metric],
+        "Metric": METRICS[score.metric].title,
         "Method": score.method,
         "Score": _with_spread(score),
         "95% interval": MISSING if score.low is None else f"{score_text(score.low)} to {score_text(score.high)}",
@@ -81,7 +81,7 @@ def score_cells(score: Score) -> dict[str, str]:
 
 
 def _grid_cells(method: str, scores: list[Score]) -> dict[str, str]:
-    headed = {f"{score.task}\n{METRIC_NAMES[score.metric]}": _with_spread(score) for score in scores}
+    headed = {f"{score.task}\n{METRICS[score.metric].title}": _with_spread(score) for score in scores}
     return {"Method": method} | {heading.replace("/", "/\n", 1): text for heading, text in headed.items()}
 
 
@@ -102,7 +102,7 @@ def _title(board: Board) -> str:
 
 def _table(rows: Table, *, markdown: bool) -> str:
     columns = [name for name in rows[0] if any(row[name] not in ("", MISSING) for row in rows)]
-    escape = _markdown_text if markdown else printable
+    escape = _markdown_text if markdown else one_line
     return tabulate(
         [[escape(row[name]) for name in columns] for row in rows],
         headers=[(" " if markdown else "\n").join(map(escape, name.split("\n"))) for name in columns],
@@ -113,12 +113,12 @@ def _table(rows: Table, *, markdown: bool) -> str:
 
 
 def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", one_line(text))
 
 
 def terminal(board: Leaderboard, *, scores: bool = False) -> str:
-    parts = [printable(summary(board))]
-    parts += [f"{printable(title)}\n{_table(rows, markdown=False)}" for title, rows in _sections(board, scores=scores)]
+    parts = [one_line(summary(board))]
+    parts += [f"{one_line(title)}\n{_table(rows, markdown=False)}" for title, rows in _sections(board, scores=scores)]
     lines = []
     for note in board.notes:
         text, *command = note.lines()
@@ -132,7 +132,7 @@ def markdown(board: Leaderboard, *, scores: bool = False) -> str:
         parts += [f"## {_markdown_text(title)}", _table(rows, markdown=True)]
     parts += ["## Notes"] if board.notes else []
     for note in board.notes:
-        parts += [f"- {_markdown_text(note.text)}", *([f"      {printable(note.command)}"] if note.command else [])]
+        parts += [f"- {_markdown_text(note.text)}", *([f"      {one_line(note.command)}"] if note.command else [])]
     return "\n\n".join(parts) + "\n"
 
 

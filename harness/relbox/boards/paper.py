@@ -7,7 +7,7 @@ RelArena-alpha, TabPFN-Rel and RPI" (arXiv:2608.16319), rounded as printed.
 import csv
 from pathlib import Path
 
-from relbox.boards.result import Result
+from relbox.boards.runs import BoardRun
 
 PROFILE = "paper"
 DATA_STATE = "relbench-2.1.2"
@@ -18,10 +18,10 @@ CREDIT = (
 )
 
 
-def read_paper() -> list[Result]:
+def read_paper() -> list[BoardRun]:
     with Path(__file__).with_name("paper-scores.csv").open(encoding="utf-8", newline="") as file:
         return [
-            Result(
+            BoardRun(
                 source="published",
                 method=row["method"],
                 kind="system" if row["method"] in SYSTEMS else "model",
@@ -31,7 +31,7 @@ def read_paper() -> list[Result]:
                 seed=0,
                 profile=PROFILE,
                 data_state=DATA_STATE,
-                score=float(row["test_score"]),
+                test_score=float(row["test_score"]),
             )
             for row in csv.DictReader(file)
         ]

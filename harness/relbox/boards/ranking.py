@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relbox.boards.entrants import Entrant
-from relbox.boards.result import Result, error_of
+from relbox.boards.runs import BoardRun
 from relbox.boards.wording import count, listing
+from relbox_sdk.metrics import METRICS
 
 ANCHOR = "constant-global"
 _REACH = 500
@@ -33,15 +34,15 @@ class Score:
     default_score: float | None
     """None for a method that tries only one configuration on every task."""
     seconds: float | None
-    runs: Sequence[Result]
+    runs: Sequence[BoardRun]
 
     @property
     def error(self) -> float:
-        return error_of(self.metric, self.score)
+        return METRICS[self.metric].error(self.score)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class BoardRow:
     board: str
     position: int
     method: str
@@ -72,7 +73,7 @@ class Row:
 @dataclass(frozen=True, kw_only=True)
 class Board:
     name: str
-    rows: list[Row]
+    rows: list[BoardRow]
     """Best first."""
     win_rates: np.ndarray
     """How often the method of each row beats that of each column, in the order of `rows`. A tie is half a win."""
@@ -97,19 +98,19 @@ class Board:
 
 def score_of(entrant: Entrant, task: str) -> Score:
     runs = entrant.finished[task]
-    scores = tuple(run.score for run in runs if run.score is not None)
+    scores = tuple(run.test_score for run in runs if run.test_score is not None)
     return Score(
         task=task,
         metric=runs[0].metric,
         data_state=listing(run.data_state for run in runs),
         method=entrant.name,
         score=statistics.mean(scores),
-        low=_mean([run.interval and run.interval[0] for run in runs]),
-        high=_mean([run.interval and run.interval[1] for run in runs]),
+        low=_mean([run.test_interval and run.test_interval[0] for run in runs]),
+        high=_mean([run.test_interval and run.test_interval[1] for run in runs]),
         seed_scores=scores,
         seed_sd=statistics.stdev(scores) if len(scores) > 1 else None,
-        default_score=_mean([run.default_score for run in runs]) if entrant.tunes else None,
-        seconds=_mean([run.seconds for run in runs]),
+        default_score=_mean([run.default_test_score for run in runs]) if entrant.tunes else None,
+        seconds=_mean([run.total_seconds for run in runs]),
         runs=runs,
     )
 
@@ -135,13 +136,13 @@ def rank(name: str, entrants: list[Entrant], scores: dict[str, list[Score]]) -> 
         return Board(name=name, rows=[], win_rates=np.zeros((0, 0)), anchor=None)
     table = [scores[entrant.name] for entrant in entrants]
     errors = np.array([[cell.error for cell in cells] for cells in table])
-    by_seed = [[[error_of(cell.metric, score) for score in cell.seed_scores] for cell in cells] for cells in table]
+    by_seed = [[[METRICS[cell.metric].error(score) for score in cell.seed_scores] for cell in cells] for cells in table]
     best, worst = (np.array([list(map(pick, cells)) for cells in by_seed]) for pick in (min, max))
     size, wins = len(entrants), _wins(errors, errors)
     ranks, best_ranks, worst_ranks = (size - _wins(each, errors).sum(axis=1) for each in (errors, best, worst))
     span = np.ptp(errors, axis=0)
     normalised = 1 - ((errors - errors.min(axis=0)) / np.where(span > 0, span, 1)).mean(axis=1)
-    anchor = next((entrant.name for entrant in entrants if entrant.sample.method == ANCHOR), None)
+    anchor = next((entrant.name for entrant in entrants if entrant.any_run.method == ANCHOR), None)
     elo = _elo(table, anchor) if size > 1 else {}
     # On a complete board Elo rises with the mean rank alone, so this is its order, free of the solver's noise.
     order = sorted(range(size), key=lambda at: (round(ranks[at], 9), -normalised[at], entrants[at].name))
@@ -149,13 +150,13 @@ def rank(name: str, entrants: list[Entrant], scores: dict[str, list[Score]]) -> 
     for at in order:
         entrant, cells = entrants[at], table[at]
         rating, low, high = elo.get(entrant.name, (None, None, None))
-        gains = [error_of(c.metric, c.default_score) - c.error for c in cells if c.default_score is not None]
+        gains = [METRICS[c.metric].error(c.default_score) - c.error for c in cells if c.default_score is not None]
         rows.append(
-            Row(
+            BoardRow(
                 board=name,
                 position=1 + int((ranks < ranks[at] - 1e-9).sum()),
                 method=entrant.name,
-                kind=entrant.sample.kind,
+                kind=entrant.any_run.kind,
                 elo=rating,
                 elo_low=low,
                 elo_high=high,
@@ -170,9 +171,9 @@ def rank(name: str, entrants: list[Entrant], scores: dict[str, list[Score]]) -> 
                 tuned_better=sum(gain > 0 for gain in gains),
                 tuned_same=sum(gain == 0 for gain in gains),
                 tuned_worse=sum(gain < 0 for gain in gains),
-                profile=entrant.sample.profile,
-                version=entrant.sample.version,
-                marks=_marks(entrant, cells, mixed=len({other.sample.profile for other in entrants}) > 1),
+                profile=entrant.any_run.profile,
+                version=entrant.any_run.version,
+                marks=_marks(entrant, cells, mixed=len({other.any_run.profile for other in entrants}) > 1),
             )
         )
     return Board(name=name, rows=rows, win_rates=wins[np.ix_(order, order)], anchor=anchor)
@@ -200,17 +201,17 @@ def _elo(table: list[list[Score]], anchor: str | None) -> dict[str, tuple[float,
 
 
 def _marks(entrant: Entrant, cells: list[Score], *, mixed: bool) -> tuple[str, ...]:
-    sample, runs = entrant.sample, [run for cell in cells for run in cell.runs]
+    any_run, runs = entrant.any_run, [run for cell in cells for run in cell.runs]
     tasks = {cell.task for cell in cells}
     failed_trials = sum(run.failed_trials for run in runs)
-    failed_runs = sum(run.score is None and run.task in tasks for run in entrant.results)
+    failed_runs = sum(run.test_score is None and run.task in tasks for run in entrant.results)
     marks = [
-        ("system", sample.kind == "system"),
-        (sample.source, sample.source != "run"),
-        (f"{sample.profile} profile", mixed and sample.source != "published"),
-        (f"budget of {count(sample.trial_budget, 'trial')}", sample.custom_budget),
+        ("system", any_run.kind == "system"),
+        (any_run.source, any_run.source != "run"),
+        (f"{any_run.profile} profile", mixed and any_run.source != "published"),
+        (f"budget of {count(any_run.trial_budget, 'trial')}", any_run.custom_budget),
         ("older version", entrant.outdated),
-        ("no isolation", any(run.runtime == "local" for run in runs)),
+        ("no isolation", any(run.unisolated for run in runs)),
         (count(failed_trials, "failed trial"), failed_trials),
         (count(failed_runs, "failed run"), failed_runs),
     ]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from relbox.boards import paper
-from relbox.boards.result import TASK_TYPES, Result, is_possible
+from relbox.boards.runs import TASK_TYPES, BoardRun, is_possible
 from relbox.core.errors import RelboxError
 from relbox.core.files import value_digest
 from relbox.records.record import FinalFit, Trial
@@ -19,7 +19,7 @@ Name = Annotated[str, msgspec.Meta(pattern=r"^\S(.*\S)?\Z")]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 
 
-class Row(msgspec.Struct, kw_only=True, frozen=True):
+class TrialRow(msgspec.Struct, kw_only=True, frozen=True):
     """An empty cell takes the default."""
 
     model: Name
@@ -28,7 +28,7 @@ class Row(msgspec.Struct, kw_only=True, frozen=True):
     task: Name
     seed: int
     n_trials: int = 0
-    metric: Literal["roc_auc", "mae"]
+    metric: str
     device: str = ""
     selected: bool
     config: str = "{}"
@@ -51,12 +51,12 @@ class Row(msgspec.Struct, kw_only=True, frozen=True):
     runtime: str = ""
 
 
-REQUIRED = [field.name for field in msgspec.structs.fields(Row) if field.required] + ["test_score"]
+REQUIRED = [field.name for field in msgspec.structs.fields(TrialRow) if field.required] + ["test_score"]
 
 
-def read_relarena(path: Path) -> list[Result]:
+def read_relarena(path: Path) -> list[BoardRun]:
     """One result for each run in the file. A row that is repeated exactly counts once."""
-    runs: dict[tuple, dict[Row, int]] = defaultdict(dict)
+    runs: dict[tuple, dict[TrialRow, int]] = defaultdict(dict)
     for line, row in _rows(path):
         conditions = (row.n_trials, row.metric, row.profile, row.data_state, row.data_fingerprint, row.version)
         runs[row.model, row.dataset, row.task, row.seed, conditions].setdefault(row, line)
@@ -65,7 +65,7 @@ def read_relarena(path: Path) -> list[Result]:
     return [_result(path, lines) for lines in runs.values()]
 
 
-def _rows(path: Path) -> Iterator[tuple[int, Row]]:
+def _rows(path: Path) -> Iterator[tuple[int, TrialRow]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file, strict=True)
         try:
@@ -75,7 +75,9 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
                 if len(cells) != len(header):
                     raise ValueError(f"Expected {len(header)} cells, as in the header, got {len(cells)}")
                 values = {name: cell for name, cell in zip(header, cells, strict=True) if cell}
-                row = msgspec.convert(values, Row, strict=False)
+                row = msgspec.convert(values, TrialRow, strict=False)
+                if row.metric not in TASK_TYPES:
+                    raise ValueError(f"Expected one of {', '.join(TASK_TYPES)} in `metric`, got {row.metric!r}")
                 for score in (row.val_score, row.test_score):
                     if score is not None and not is_possible(row.metric, score):
                         raise ValueError(f"{score} is not a possible {row.metric}")
@@ -87,7 +89,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
             raise RelboxError(f"{path}, line {reader.line_num}: {error}. Give the file as RelArena wrote it.") from None
 
 
-def _config(row: Row) -> dict[str, Any]:
+def _config(row: TrialRow) -> dict[str, Any]:
     try:
         return {**json.loads(row.config)}
     except (ValueError, TypeError):
@@ -95,7 +97,7 @@ def _config(row: Row) -> dict[str, Any]:
 
 
 def _check_header(path: Path, header: list[str]) -> None:
-    known = Row.__struct_fields__
+    known = TrialRow.__struct_fields__
     if missing := [name for name in REQUIRED if name not in header]:
         raise RelboxError(
             f"{path} is not a RelArena results CSV: its first line must name the columns, separated by commas, "
@@ -107,7 +109,7 @@ def _check_header(path: Path, header: list[str]) -> None:
             raise RelboxError(f"{path}: the header must have `{name.strip().lower()}` once, spelled exactly so.")
 
 
-def _result(path: Path, lines: dict[Row, int]) -> Result:
+def _result(path: Path, lines: dict[TrialRow, int]) -> BoardRun:
     rows = sorted(lines, key=lambda row: row.config_tag != "default")
     first = rows[0]
     selected = [row for row in rows if row.selected]
@@ -148,7 +150,7 @@ def _result(path: Path, lines: dict[Row, int]) -> Result:
         for index, row in sorted(enumerate(rows), key=lambda pair: not pair[1].selected)
         if row.test_score is not None
     ]
-    return Result(
+    return BoardRun(
         source="imported",
         method=first.model,
         kind=kind,
@@ -161,22 +163,22 @@ def _result(path: Path, lines: dict[Row, int]) -> Result:
         custom_budget=first.custom_budget,
         data_state=first.data_state,
         data_fingerprint=first.data_fingerprint,
-        score=score,
-        default_score=first.test_score if first.config_tag == "default" else None,
+        test_score=score,
+        default_test_score=first.test_score if first.config_tag == "default" else None,
         error=None if score is not None else first.error or "no selected row has a test score",
         trials=[] if kind == "system" else trials,
         final_fits=final_fits,
-        seconds=sum(filter(None, times)) or None,
+        total_seconds=sum(filter(None, times)) or None,
         prepare_seconds=first.time_prepare,
         runtime=first.runtime,
         device=first.device,
     )
 
 
-def relarena_rows(name: str, result: Result) -> Iterator[dict[str, Any]]:
+def relarena_rows(name: str, result: BoardRun) -> Iterator[dict[str, Any]]:
     """The rows of one run: one for each trial, or a single one if it has no trials."""
     fits = {fit.trial: fit for fit in result.final_fits}
-    chosen = result.final_fits[0] if result.final_fits and result.score is not None else None
+    chosen = result.final_fits[0] if result.final_fits and result.test_score is not None else None
     trials: list[Trial | None] = list(result.trials)
     for trial in trials or [None]:
         fit = fits.get(trial.index if trial else None)
@@ -202,7 +204,9 @@ def relarena_rows(name: str, result: Result) -> Iterator[dict[str, Any]]:
             "predict_time_tuning": trial and trial.predict_seconds,
             "fit_time_refit": timed_fit and timed_fit.fit_seconds,
             "predict_time_refit": timed_fit and timed_fit.predict_seconds,
-            "time_total": None if trial or not result.seconds else result.seconds - (result.prepare_seconds or 0),
+            "time_total": None
+            if trial or not result.total_seconds
+            else result.total_seconds - (result.prepare_seconds or 0),
             "error": (trial and trial.error) or result.error,
             "time_prepare": result.prepare_seconds,
             "profile": result.profile,

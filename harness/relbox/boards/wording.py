@@ -33,6 +33,6 @@ def duration(seconds: float | None) -> str:
     return f"{value:.{0 if value >= 10 else 1 if value >= 0.1 else 2}f} {unit}"
 
 
-def printable(text: str) -> str:
+def one_line(text: str) -> str:
     """One line that cannot move a terminal's cursor or break an SVG file."""
     return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from relbox.boards import Leaderboard, formats, leaderboard
 from relbox.boards.comparable import MIXABLE, Choices
 from relbox.boards.entrants import DEFAULT_FOLDER
-from relbox.boards.result import TASK_TYPES
+from relbox.boards.runs import TASK_TYPES
 from relbox.core.settings import Settings
 
 WRITERS = {

@@ -79,8 +79,8 @@ def test_exported_runs_keep_their_profile_data_time_and_failures(tmp_path):
     save(folder, [record("s", "db/t0", None, kind="system", data_state="user")])
     (tmp_path / "out.csv").write_text(formats.relarena_table(leaderboard(folder)))
     done, failed, system = read_relarena(tmp_path / "out.csv")
-    assert (done.score, done.profile, done.data_state, done.runtime) == (0.1 + 0.2, "quick", "user", "local")
-    assert (done.seconds, failed.score, failed.error, system.kind) == (10, None, "boom", "system")
+    assert (done.test_score, done.profile, done.data_state, done.runtime) == (0.1 + 0.2, "quick", "user", "local")
+    assert (done.total_seconds, failed.test_score, failed.error, system.kind) == (10, None, "boom", "system")
 
 
 def test_an_import_may_have_several_seeds_repeated_rows_and_come_from_a_spreadsheet(tmp_path):
@@ -98,7 +98,7 @@ def test_an_import_may_have_several_seeds_repeated_rows_and_come_from_a_spreadsh
         (HEADER + "a,db,t,0,roc_auc,True,default,73.2", "line 2: 73.2 is not a possible roc_auc"),
         (HEADER + "a,db,t,0,mae,True,default,nan", "line 2: nan"),
         (HEADER + "a,db,t,0,mae,True,default,0,5", "line 2: Expected 8 cells"),
-        (HEADER + "a,db,t,0,rmse,True,default,1", "line 2: .*rmse"),
+        (HEADER + "a,db,t,0,mape,True,default,1", "line 2: .*mape"),
         (HEADER + "a ,db,t,0,mae,True,default,1", "line 2: .*model"),
         (HEADER + "a,db,t,0,mae,True,default,1\na,db,t,0,mae,True,r1,2", "lines 2 and 3: a has two selected rows"),
         (HEADER + "A,db,t,0,mae,False,default,1\na,db,t,0,mae,True,r1,2", "line 2: A has scores .* no selected row"),

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from relbox.boards import Leaderboard
-from relbox.boards.ranking import Board, Row
+from relbox.boards.ranking import Board, BoardRow
 from relbox.boards.report.style import BLUE, GREY, INK, MUTED, ORANGE, canvas, colour, label, rows_canvas
 from relbox.boards.significance import critical_difference, rank_groups
 from relbox.boards.wording import count, score_text
@@ -80,14 +80,14 @@ def scores(leaderboard: Leaderboard) -> Axes:
     axes = canvas(height=1.6 + 0.27 * min(len(tasks), _LEGIBLE_TASKS), width=2.6 + 0.62 * len(rows))
     step = math.ceil(len(tasks) / _LEGIBLE_TASKS)
     table = list(zip(*(leaderboard.scores[row.method] for row in rows), strict=True))
-    standing = np.array([[leaderboard.standing(cell) for cell in line] for line in table])
-    _heat_map(axes, standing, [[score_text(cell.score) for cell in line] for line in table if step == 1], fontsize=8)
+    beaten = np.array([[leaderboard.share_beaten(cell) for cell in line] for line in table])
+    _heat_map(axes, beaten, [[score_text(cell.score) for cell in line] for line in table if step == 1], fontsize=8)
     axes.set_yticks(range(0, len(tasks), step), [label(task, 40) for task in tasks[::step]])
     axes.set_xticks(
         range(len(rows)), [label(row.method) for row in rows], rotation=35, ha="left", rotation_mode="anchor"
     )
     axes.xaxis.tick_top()
-    axes.set_xlabel("Test AUROC or MAE; blue is better")
+    axes.set_xlabel("Test ROC AUC or MAE; blue is better")
     return axes
 
 
@@ -129,7 +129,7 @@ def critical_differences(board: Board) -> Axes:
     return axes
 
 
-def tuning(rows: list[Row]) -> Axes:
+def tuning(rows: list[BoardRow]) -> Axes:
     axes = rows_canvas(rows)
     counts = np.array([(row.tuned_better, row.tuned_same, row.tuned_worse) for row in rows]).T
     starts = counts.cumsum(axis=0) - counts
@@ -143,7 +143,7 @@ def tuning(rows: list[Row]) -> Axes:
     return axes
 
 
-def runtimes(leaderboard: Leaderboard, rows: list[Row]) -> Axes:
+def runtimes(leaderboard: Leaderboard, rows: list[BoardRow]) -> Axes:
     axes = rows_canvas(rows)
     for at, row in enumerate(rows):
         seconds = [max(score.seconds or 0, _SHORTEST_SECONDS) for score in leaderboard.scores[row.method]]
@@ -155,7 +155,7 @@ def runtimes(leaderboard: Leaderboard, rows: list[Row]) -> Axes:
     return axes
 
 
-def cost(rows: list[Row]) -> Axes:
+def cost(rows: list[BoardRow]) -> Axes:
     """Points carry numbers and the legend the names, so that labels never collide."""
     axes = canvas(height=max(3.4, 0.9 + 0.21 * len(rows)))
     points = [(max(row.seconds_per_task or 0, _SHORTEST_SECONDS), row.elo or 0) for row in rows]

@@ -14,8 +14,9 @@ from markupsafe import Markup
 from relbox.boards import Leaderboard, formats
 from relbox.boards.entrants import folder_option
 from relbox.boards.ranking import Board, Score
-from relbox.boards.result import METRIC_NAMES, Result
+from relbox.boards.runs import BoardRun
 from relbox.boards.wording import duration, score_text
+from relbox_sdk.metrics import METRICS
 
 _HERE = Path(__file__).parent
 
@@ -45,7 +46,7 @@ def page(leaderboard: Leaderboard, pictures: list[Picture]) -> str:
     return environment.get_template("page.html").render(
         leaderboard=leaderboard,
         titles=formats.TITLES,
-        metric_names=METRIC_NAMES,
+        metrics=METRICS,
         table=table,
         pictures={picture.name: picture for picture in pictures},
         position=_position,
@@ -82,7 +83,7 @@ def _details(score: Score, folder: Path) -> dict[str, Any]:
     }
 
 
-def _run_details(run: Result, folder: Path) -> dict[str, Any]:
+def _run_details(run: BoardRun, folder: Path) -> dict[str, Any]:
     tested = {fit.trial: fit.test_metrics.get(run.metric) for fit in run.final_fits}
     facts = {"Profile": run.profile, "Data state": run.data_state, "Data fingerprint": run.data_fingerprint}
     command = None
@@ -95,7 +96,7 @@ def _run_details(run: Result, folder: Path) -> dict[str, Any]:
             "Local image id": image and image.id or "",
             "SIF digest": image and image.sif_digest or "",
             **{f"Weights {name}": digest for name, digest in record.weights.items()},
-            "Runtime": record.runtime + (" (no isolation)" if record.runtime == "local" else ""),
+            "Runtime": record.runtime + (" (no isolation)" if run.unisolated else ""),
             "Hardware": f"{hardware.cpus} × {hardware.cpu}, {hardware.memory_bytes / 2**30:.1f} GiB, {hardware.device}",
             "Time": ", ".join(f"{step} {duration(value)}" for step, value in seconds.items()),
             "Peak memory": f"{record.peak_memory_bytes / 2**20:,.0f} MiB",
@@ -106,7 +107,7 @@ def _run_details(run: Result, folder: Path) -> dict[str, Any]:
         origin = "Printed in arXiv:2608.16319" if run.source == "published" else "Imported from a RelArena results file"
         facts |= {"Device": run.device, "Source": f"{origin}; there is no record to reproduce."}
     return {
-        "title": f"Seed {run.seed}: {score_text(run.score)}",
+        "title": f"Seed {run.seed}: {score_text(run.test_score)}",
         "command": command,
         "facts": {name: text for name, text in facts.items() if text},
         "selected": run.final_fits[0].trial if run.final_fits else None,

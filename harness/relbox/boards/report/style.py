@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from relbox.boards.ranking import Row
-from relbox.boards.wording import printable
+from relbox.boards.ranking import BoardRow
+from relbox.boards.wording import one_line
 
 INK, MUTED, GREY, BLUE, VIOLET, ORANGE = "#1a2233", "#5b6679", "#a3adbd", "#3b6fd4", "#8459cf", "#eba569"
 _STYLE: dict[Any, Any] = {
@@ -37,11 +37,11 @@ _STYLE: dict[Any, Any] = {
 
 def label(text: str, limit: int = 30) -> str:
     """Shortened in the middle, because names that share a start differ at the end."""
-    text = printable(text)
+    text = one_line(text)
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
-def colour(row: Row) -> str:
+def colour(row: BoardRow) -> str:
     return GREY if "published" in row.marks else VIOLET if row.kind == "system" else BLUE
 
 
@@ -49,7 +49,7 @@ def canvas(*, height: float, width: float = 5.4) -> Axes:
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
-def rows_canvas(rows: list[Row]) -> Axes:
+def rows_canvas(rows: list[BoardRow]) -> Axes:
     """One line for each method, the first on top."""
     axes = canvas(height=0.85 + 0.29 * len(rows))
     axes.set_yticks(range(len(rows)), [label(row.method) for row in rows])

@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
-from relbox.boards.wording import printable
+from relbox.boards.wording import one_line
 from relbox.core.files import value_digest
+from relbox.core.runtimes import is_isolated
 from relbox.records.record import FinalFit, Record, Trial
+from relbox_sdk.kinds import KINDS
+from relbox_sdk.metrics import METRICS
 
 Source = Literal["run", "imported", "published"]
-TASK_TYPES = {"roc_auc": "binary_classification", "mae": "regression"}
-METRIC_NAMES = {"roc_auc": "AUROC", "mae": "MAE"}
+TASK_TYPES = {metric: task_type.value for task_type, kind in KINDS.items() for metric in kind.selectable}
+"""Each metric by which a task may be ranked, and the type of such a task."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Result:
+class BoardRun:
+    """A field that `Record` also has means the same here."""
+
     source: Source
     method: str
     kind: str
@@ -30,17 +35,17 @@ class Result:
     data_state: str
     data_fingerprint: str = ""
     """Empty if unknown, and then it is taken to match any data of the same state."""
-    score: float | None
-    """On test. None if the run failed."""
-    default_score: float | None = None
-    interval: tuple[float, float] | None = None
+    test_score: float | None
+    """None if the run failed."""
+    default_test_score: float | None = None
+    test_interval: tuple[float, float] | None = None
     error: str | None = None
     trials: Sequence[Trial] = ()
     final_fits: Sequence[FinalFit] = ()
     """The selected configuration first."""
-    seconds: float | None = None
+    total_seconds: float | None = None
     prepare_seconds: float | None = None
-    """None if `seconds` leaves preprocessing out."""
+    """None if `total_seconds` leaves preprocessing out."""
     runtime: str = ""
     device: str = ""
     created: str = ""
@@ -49,6 +54,11 @@ class Result:
     @property
     def database(self) -> str:
         return self.task.partition("/")[0]
+
+    @property
+    def unisolated(self) -> bool:
+        """An imported run may name no runtime, and then nothing is known."""
+        return bool(self.runtime) and not is_isolated(self.runtime)
 
     @property
     def failed_trials(self) -> int:
@@ -63,34 +73,20 @@ class Note:
     command: str | None = None
 
     def lines(self) -> list[str]:
-        return [f"- {printable(self.text)}", *([f"    {printable(self.command)}"] if self.command else [])]
+        return [f"- {one_line(self.text)}", *([f"    {one_line(self.command)}"] if self.command else [])]
 
 
-def from_record(record: Record) -> Result:
-    return Result(
+_FROM_RECORD = [field.name for field in fields(BoardRun) if field.name in Record.__struct_fields__]
+
+
+def from_record(record: Record) -> BoardRun:
+    return BoardRun(
+        **{name: getattr(record, name) for name in _FROM_RECORD},
         source="run",
-        method=record.method,
-        kind=record.kind,
         version=version_of(record),
-        task=record.task,
-        metric=record.metric,
-        seed=record.seed,
-        profile=record.profile,
-        trial_budget=record.trial_budget,
-        custom_budget=record.custom_budget,
-        data_state=record.data_state,
-        data_fingerprint=record.data_fingerprint,
-        score=record.test_score if record.status == "ok" else None,
-        default_score=record.default_test_score,
-        interval=record.test_interval,
-        error=record.error,
-        trials=record.trials,
-        final_fits=record.final_fits,
-        seconds=record.seconds.total,
+        total_seconds=record.seconds.total,
         prepare_seconds=record.seconds.prepare,
-        runtime=record.runtime,
         device=record.hardware.device,
-        created=record.created,
         record=record,
     )
 
@@ -102,9 +98,5 @@ def version_of(record: Record) -> str:
 
 
 def is_possible(metric: str, score: float) -> bool:
-    return math.isfinite(score) and score >= 0 and (metric != "roc_auc" or score <= 1)
-
-
-def error_of(metric: str, score: float) -> float:
-    """Lower is better. Never rounded, because only equal errors tie."""
-    return 1 - score if metric == "roc_auc" else score
+    """No metric that ranks is negative, or better than its optimum."""
+    return math.isfinite(score) and score >= 0 and METRICS[metric].error(score) >= 0
