@@ -39,23 +39,22 @@ test: lint test-methods test-harness
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/lint-imports
 	$(VENV)/bin/mypy
 
 test-harness: $(VENV)/installed-dev
 	$(VENV)/bin/pytest -q -rs --numprocesses 2 --dist loadfile --ignore tests/methods tests $(ARGS)
 
-# Each method's tests run in its own locked environment.
-test-methods: $(VENV)/installed
-	$(RELBOX) test lightgbm -q $(addprefix tests/methods/,lightgbm shared/relbox_tabular)
-	$(RELBOX) test dfs-lightgbm -q $(addprefix tests/methods/,dfs-lightgbm shared/relbox_dfs)
-	$(RELBOX) test relboost -q tests/methods/relboost
-	$(RELBOX) test graphsage -q $(addprefix tests/methods/,graphsage shared/relbox_graph)
-	$(RELBOX) test relgnn -q tests/methods/relgnn
-	$(RELBOX) test relgt -q tests/methods/relgt
-	$(RELBOX) test rt-plurel -q tests/methods/rt-plurel
-	$(RELBOX) test rdblearn -q tests/methods/tabpfn-local
-	$(RELBOX) test tabpfn-rel-client -q $(addprefix tests/methods/,tabpfn-client shared/relbox_tabpfn)
-	$(RELBOX) test relarena-lightgbm -q tests/methods/shared/relbox_relarena
+# The tests in tests/methods/FOLDER run in the locked environment of methods/FOLDER: `make test-method-FOLDER`.
+# Those of a shared library run with the first method that uses the library.
+first_user = $(firstword $(shell grep -l '"$(notdir $(1))"' $(sort $(wildcard methods/*/method.toml))))
+libraries_of = $(foreach tests,$(wildcard tests/methods/shared/relbox_*),$(if $(filter methods/$(1)/%,$(call first_user,$(tests))),$(tests)))
+tests_of = $(strip $(wildcard tests/methods/$(1)) $(call libraries_of,$(1)))
+
+test-methods: $(patsubst methods/%/method.toml,test-method-%,$(sort $(wildcard methods/*/method.toml)))
+
+test-method-%: $(VENV)/installed
+	$(if $(call tests_of,$*),$(RELBOX) test methods/$* -q $(call tests_of,$*))
 
 perf: $(VENV)/installed-dev
 	$(VENV)/bin/python benchmarks/core.py $(ARGS)

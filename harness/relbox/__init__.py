@@ -7,14 +7,14 @@ from relbox.core.errors import RelboxError
 
 if TYPE_CHECKING:
     from relbox.boards import leaderboard
-    from relbox.workflows.bench.job import bench
+    from relbox.workflows.bench.request import bench
     from relbox.workflows.forecast.forecast import predict
 
 __version__ = "0.1.0"
 __all__ = ["RelboxError", "bench", "leaderboard", "predict"]
 
 # Imported on use, so that a command loads only what it needs.
-_MODULES = {"bench": "workflows.bench.job", "leaderboard": "boards", "predict": "workflows.forecast.forecast"}
+_MODULES = {"bench": "workflows.bench.request", "leaderboard": "boards", "predict": "workflows.forecast.forecast"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,16 +3,14 @@
 import argparse
 
 from relbox.cli import arguments
+from relbox.core.options import Selection
 from relbox.core.settings import Settings
-from relbox.runtimes.registry import open_runtime
-from relbox.workflows.bench.job import admit, make_job, run_job
-from relbox.workflows.bench.summary import report
+from relbox.workflows.bench.request import Benchmark, bench_and_print
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("methods", nargs="+", metavar="METHOD", help="a built-in name, a folder or an image")
-    arguments.add_selection(parser)
-    arguments.add_results(parser)
+    arguments.add_options(parser, Selection)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each run")
     parser.add_argument(
         "--harness",
@@ -25,11 +23,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    job = make_job(args.methods, args.suite, args.task, args.seed or [0], arguments.options_of(args), args.results)
-    with open_runtime(job.options.runtime, arguments.settings_of(args, settings)) as runtime:
-        methods = admit(job, runtime)
-        if args.harness == "container" and runtime.name == "docker":
-            from relbox.workflows.bench.in_container import run_contained
-
-            return run_contained(job, methods, runtime, as_json=args.json)
-        return report(run_job(job, methods, runtime), as_json=args.json)
+    request = Benchmark(args.methods, **arguments.given(args, Benchmark))
+    return bench_and_print(request, settings, as_json=args.json, harness_in_container=args.harness == "container")

@@ -10,8 +10,7 @@ import msgspec
 from tabulate import tabulate
 
 from relbox.core.settings import Settings
-from relbox.sources.loading import load_task
-from relbox.sources.user.summary import pool, summarize
+from relbox.workflows.check import check, pool
 
 _LINES_PER_SPLIT = 12
 _KINDS = {"string": "text", "large_string": "text", "bool": "boolean", "timestamp": "time", "date32": "time"}
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    summary = summarize(load_task(args.task, settings))
+    summary = check(args.task, settings)
     print(msgspec.json.encode(summary).decode() if args.json else _text(summary))
     return 0
 

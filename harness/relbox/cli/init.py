@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from relbox.core.settings import Settings
-from relbox.sources.user import DEMO_TASKS, write_demo
-from relbox.sources.user.draft.writing import write_draft
+from relbox.workflows.init import init
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,16 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    if args.demo:
-        written, problems = write_demo(args.folder), list[str]()
-        task, step = args.folder / f"{DEMO_TASKS[0]}.yaml", "Next"
-    else:
-        written, problems = write_draft(args.folder, settings.cache)
-        task, step = args.folder / "task.yaml", "Check each line marked GUESS, then"
-    for path in written:
+    started = init(args.folder, settings, demo=args.demo)
+    for path in started.written:
         print(f"Wrote {path}")
-    for problem in problems:
+    for problem in started.problems:
         print(f"To settle: {problem}", file=sys.stderr)
-    if task in written:
-        print(f"{step}: relbox check {shlex.quote(str(task))}")
+    if started.task in started.written:
+        step = "Next" if args.demo else "Check each line marked GUESS, then"
+        print(f"{step}: relbox check {shlex.quote(str(started.task))}")
     return 0

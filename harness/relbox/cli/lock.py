@@ -3,8 +3,7 @@
 import argparse
 
 from relbox.core.settings import Settings
-from relbox.packaging.environments import lock_method
-from relbox.packaging.manifest import require_folder
+from relbox.workflows.authoring.environment import lock
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    for path in lock_method(require_folder(args.method), settings):
+    for path in lock(args.method, settings):
         print(f"Wrote {path}")
     return 0

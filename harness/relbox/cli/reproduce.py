@@ -4,6 +4,7 @@ import argparse
 
 from relbox.cli import arguments
 from relbox.core.console import printable
+from relbox.core.options import Budget
 from relbox.core.settings import Settings
 from relbox.workflows.replay.reproduce import Request, reproduce
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--task", metavar="FILE", help="where the task's YAML file is now")
     parser.add_argument("--method", help="a folder or built-in name with the recorded code, in place of the image")
-    parser.add_argument("--time-limit", type=arguments.duration, metavar="DURATION", help="default: 24h")
+    arguments.add_options(parser, Budget, "time_limit")
     arguments.add_data_state(parser)
     arguments.add_machine(parser)
 

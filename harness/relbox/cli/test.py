@@ -1,12 +1,9 @@
 """`relbox test`."""
 
 import argparse
-import os
-import subprocess
 
 from relbox.core.settings import Settings
-from relbox.packaging.environments import environment
-from relbox.packaging.manifest import METHODS, package_folder, require_folder
+from relbox.workflows.authoring.environment import run_tests
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    method = require_folder(args.method)
-    venv = environment(method.lock("cpu"), settings, extras=["pytest", "hypothesis", *method.test_requirements])
-    # The SDK is linked in alone: its neighbours are the harness's packages, which would hide the locked ones.
-    link = venv / "sdk" / "relbox_sdk"
-    link.parent.mkdir(exist_ok=True)
-    if link.resolve() != package_folder("relbox_sdk").resolve():
-        link.unlink(missing_ok=True)
-        link.symlink_to(package_folder("relbox_sdk"))
-    path = os.pathsep.join(map(str, [method.folder, METHODS / "shared", link.parent]))
-    command = [str(venv / "bin" / "python"), "-m", "pytest", *(args.pytest_arguments or [str(method.folder)])]
-    return 1 if subprocess.run(command, env={**settings.environ, "PYTHONPATH": path}).returncode else 0
+    return 0 if run_tests(args.method, args.pytest_arguments, settings) else 1

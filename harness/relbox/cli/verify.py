@@ -5,10 +5,7 @@ import sys
 
 from relbox.cli import arguments
 from relbox.core.settings import Settings
-from relbox.packaging.manifest import find_folder
-from relbox.runtimes.registry import open_runtime
-from relbox.workflows.verify.findings import report_findings
-from relbox.workflows.verify.verify import verify
+from relbox.workflows.verify.command import verify_and_print
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    find_folder(args.method)
-    options = arguments.options_of(args)
-    with open_runtime(options.runtime, settings) as runtime:
-        return 0 if report_findings(verify(args.method, runtime, options), sys.stdout) else 1
+    return 0 if verify_and_print(args.method, arguments.options_of(args), settings, sys.stdout) else 1

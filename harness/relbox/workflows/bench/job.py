@@ -1,13 +1,10 @@
 """Running methods on tasks: everything is checked first, then each run is done, skipped or resumed."""
 
 import contextlib
-import os
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from relbox.core import files
 from relbox.core.console import Progress, say
@@ -15,22 +12,17 @@ from relbox.core.errors import RelboxError
 from relbox.core.image import Image
 from relbox.core.options import Options
 from relbox.core.settings import Settings
-from relbox.packaging.manifest import find_folder
 from relbox.protocol.method import ReadyMethod, ready_method
 from relbox.protocol.procedure import check_scorable
 from relbox.protocol.runner import Runner
 from relbox.protocol.servers import Servers
 from relbox.records.record import Record
-from relbox.records.store import UNFINISHED
 from relbox.runtimes.base import Runtime
-from relbox.runtimes.registry import open_runtime
 from relbox.sources.loading import CensoredTask, censored_task
-from relbox.sources.suites import choose_tasks
 from relbox.workflows.bench.recording import execute
 from relbox.workflows.bench.run import Run
 from relbox_sdk import Task
 
-PathText = str | os.PathLike[str]
 _RETRY_PAUSES_SECONDS = (0.0, 2.0)
 
 
@@ -46,53 +38,6 @@ class Job:
     bars: bool = False
     censored: Mapping[str, CensoredTask] = field(default_factory=dict)
     """Tasks that were loaded beforehand, for a harness that cannot reach their sources."""
-
-
-def bench(
-    methods: PathText | Sequence[PathText],
-    *,
-    suite: str | None = None,
-    tasks: PathText | Sequence[PathText] = (),
-    seeds: Sequence[int] = (0,),
-    results: PathText = "results",
-    **options: Any,
-) -> list[Record]:
-    """What `relbox bench` does. `options` are the fields of `Options`.
-
-    A refused input raises RelboxError. A run that fails is returned, with the status `failed`.
-    """
-    settings = Settings.from_environment()
-    job = make_job(_texts(methods), suite, _texts(tasks), seeds, Options(**options), Path(results))
-    with open_runtime(job.options.runtime, settings) as runtime:
-        return list(run_job(job, admit(job, runtime), runtime))
-
-
-def make_job(
-    methods: Sequence[str],
-    suite: str | None,
-    tasks: Sequence[str],
-    seeds: Sequence[int],
-    options: Options,
-    results: Path,
-    *,
-    read_only: bool = False,
-) -> Job:
-    """Refuses what can be refused without building or reading anything. `read_only` leaves `results` alone."""
-    for method in methods:
-        find_folder(method)
-    chosen = choose_tasks(suite, tasks)
-    check_seeds(seeds)
-    if not read_only:
-        files.check_folder(results)
-        (results / UNFINISHED).mkdir(exist_ok=True)
-    return Job(
-        methods=list(dict.fromkeys(methods)),
-        tasks=chosen,
-        seeds=list(dict.fromkeys(seeds)),
-        options=options,
-        results=results,
-        bars=sys.stderr.isatty(),
-    )
 
 
 def check_seeds(seeds: Sequence[int]) -> None:
@@ -175,7 +120,3 @@ def _finish(run: Run, servers: Servers, *, bars: bool) -> Record:
     else:
         say(f"{run.title}: test {record.metric} {record.test_score:.4f} ({time.monotonic() - start:.1f} s)")
     return record
-
-
-def _texts(value: PathText | Sequence[PathText]) -> list[str]:
-    return [os.fspath(each) for each in ([value] if isinstance(value, str | os.PathLike) else value)]

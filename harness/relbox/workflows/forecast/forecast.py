@@ -17,7 +17,7 @@ import pyarrow as pa
 from relbox.core import archive
 from relbox.core.console import say
 from relbox.core.errors import MethodError, RelboxError
-from relbox.core.options import Options
+from relbox.core.options import Options, PathText
 from relbox.core.scratch import scratch_folder
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
@@ -30,7 +30,7 @@ from relbox.runtimes.registry import open_runtime
 from relbox.sources.user import Forecast, load_forecast
 from relbox.sources.user.labels.schedule import in_utc
 from relbox.tasks.splits import Splits, make_splits
-from relbox.workflows.bench.job import PathText, check_seeds
+from relbox.workflows.bench.job import check_seeds
 from relbox.workflows.forecast import predictor as saved
 from relbox.workflows.forecast.held_out import held_out_task, run_held_out
 from relbox.workflows.forecast.output import check_targets, forecast_table, write_forecast

@@ -1,37 +1,24 @@
 """Reading a sweep file: TOML with the command line's options, for all runs at the top and for some in `[[runs]]`."""
 
-import argparse
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from relbox.cli.arguments import duration, size
+from relbox.core.declaration import Option
 from relbox.core.errors import RelboxError
 from relbox.core.spelling import suggestion
 from relbox.packaging.manifest import built_in_methods
 from relbox.sources.suites import TASK_TYPES
 
-_SBATCH = dict[str, str | int]
-_TYPES: dict[str, Any] = {
-    **dict.fromkeys(["methods", "tasks", "secrets"], list[str]),
-    **dict.fromkeys(["suite", "results", "relbench3", "runtime", "memory", "gpus"], str),
-    **dict.fromkeys(["time_limit", "trial_time_limit", "job_time"], str | float),
-    **dict.fromkeys(["trials", "cpus", "jobs"], int),
-    **dict.fromkeys(["allow_network", "slurm"], bool),
-    "profile": Literal["quick", "paper"],
-    "seeds": list[int],
-    "weights": dict[str, str],
-    "sbatch": _SBATCH,
-    "gpu_sbatch": _SBATCH,
-}
-_ARGUMENT_NAMES = {"tasks": "task", "seeds": "seed", "memory": "memory_bytes"}
 Values = dict[str, Any]
+"""Options by the names of their fields."""
 
 
-def read_sweep(path: Path) -> list[Values]:
-    """Each group's options, named and typed as the command line's parser gives them."""
+def read_sweep(path: Path, options: Mapping[str, Option]) -> list[Values]:
+    """Each group's `methods`, and its values for the `options` that it sets."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
@@ -39,8 +26,9 @@ def read_sweep(path: Path) -> list[Values]:
     tables = document.pop("runs", [{}])
     if not isinstance(tables, list) or not tables or not all(isinstance(table, dict) for table in tables):
         raise RelboxError(f"{path}: write each group of runs as a [[runs]] table, with double brackets.")
-    common = _values(document, path)
-    groups = [overlay(common, _values(table, path)) for table in tables]
+    options = {"methods": Option("", shape="list"), **options}
+    common = _values(document, path, options)
+    groups = [overlay(common, _values(table, path, options)) for table in tables]
     if not all(group.get("methods") for group in groups):
         raise RelboxError(f'{path}: every group of runs needs methods, such as `methods = ["lightgbm"]`.')
     return groups
@@ -48,32 +36,51 @@ def read_sweep(path: Path) -> list[Values]:
 
 def overlay(under: Values, over: Values) -> Values:
     """Options that are NAME=VALUE pairs add up. A suite or tasks replace both."""
-    if over.keys() & {"suite", "task"}:
-        under = {key: value for key, value in under.items() if key not in ("suite", "task")}
-    pairs = {key: [*under.get(key, ()), *over[key]] for key in over.keys() & {"weights", "sbatch", "gpu_sbatch"}}
-    return under | over | pairs
+    if over.keys() & {"suite", "tasks"}:
+        under = {name: value for name, value in under.items() if name not in ("suite", "tasks")}
+    return under | over | {name: under.get(name, {}) | over[name] for name in over if isinstance(over[name], dict)}
 
 
-def _values(table: Values, path: Path) -> Values:
+def _values(table: Values, path: Path, options: Mapping[str, Option]) -> Values:
+    names = {name.removesuffix("_bytes"): name for name in options}
     values = {}
     for written, value in table.items():
         key = written.replace("-", "_")
-        if key not in _TYPES:
-            keys = ", ".join(sorted(_TYPES))
-            raise RelboxError(f"{path}: unknown key `{written}`.{suggestion(key, _TYPES)} The keys are {keys}.")
-        if value == [] and key != "secrets":
+        if key not in names:
+            keys = ", ".join(sorted(names))
+            raise RelboxError(f"{path}: unknown key `{written}`.{suggestion(key, names)} The keys are {keys}.")
+        option = options[names[key]]
+        if value == [] and option.shape != "repeated":
             raise RelboxError(f"{path}: `{written}` is empty; fill it in, or leave it out.")
-        if _TYPES[key] in (list[str], list[int]) and not isinstance(value, list):
-            value = [value]
         try:
-            values[_ARGUMENT_NAMES.get(key, key)] = _parsed(key, msgspec.convert(value, _TYPES[key]), path.parent)
-        except (msgspec.ValidationError, argparse.ArgumentTypeError) as error:
+            values[names[key]] = _from_folder(key, _read(option, value), path.parent)
+        except ValueError as error:
             raise RelboxError(f"{path}: `{written}` cannot be {value!r}: {error}.") from None
     return values
 
 
-def _parsed(key: str, value: Any, folder: Path) -> Any:
-    def beside(text: str) -> Path:
+def _read(option: Option, value: Any) -> Any:
+    """Raises ValueError."""
+
+    def one(each: Any) -> Any:
+        if option.choices and each not in list(option.choices):
+            raise ValueError(f"choose from {', '.join(option.choices)}")
+        if option.parse in (int, bool, str):
+            return msgspec.convert(each, option.parse)
+        return option.parse(str(msgspec.convert(each, str | int | float)))
+
+    if option.shape == "pairs":
+        pairs = msgspec.convert(value, dict[str, str | int])
+        return {name: option.parse(str(each)) for name, each in pairs.items()}
+    if option.shape == "one":
+        return one(value)
+    return [one(each) for each in (value if isinstance(value, list) else [value])]
+
+
+def _from_folder(key: str, value: Any, folder: Path) -> Any:
+    """Relative paths start at the sweep file's folder."""
+
+    def beside(text: str | Path) -> Path:
         return (folder / Path(text).expanduser()).absolute()
 
     def method(text: str) -> str:
@@ -91,12 +98,6 @@ def _parsed(key: str, value: Any, folder: Path) -> Any:
             return beside(value)
         case "relbench3":
             return str(beside(value)) if beside(value).is_dir() else value
-        case "memory":
-            return size(value)
-        case "time_limit" | "trial_time_limit" | "job_time":
-            return duration(str(value))
         case "weights":
-            return [(name, beside(text)) for name, text in value.items()]
-        case "sbatch" | "gpu_sbatch":
-            return [(name, str(text)) for name, text in value.items()]
+            return {name: beside(text) for name, text in value.items()}
     return value

@@ -2,11 +2,12 @@ import pytest
 
 from relbox.core.errors import RelboxError
 from relbox.workflows.sweep.file import overlay, read_sweep
+from relbox.workflows.sweep.request import OPTIONS
 
 
 def read(folder, text):
     (folder / "sweep.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_sweep(folder / "sweep.toml")
+    return read_sweep(folder / "sweep.toml", OPTIONS)
 
 
 def test_groups_inherit_the_top_of_the_file(tmp_path):
@@ -27,9 +28,9 @@ def test_groups_inherit_the_top_of_the_file(tmp_path):
         """,
     )
     assert (first["methods"], first["suite"], first["time_limit"]) == (["lightgbm"], "rel-f1", 5400)
-    assert (second["task"], second["seed"], second["memory_bytes"]) == (["rel-f1/driver-dnf"], [0, 1], 2 << 30)
+    assert (second["tasks"], second["seeds"], second["memory_bytes"]) == (["rel-f1/driver-dnf"], [0, 1], 2 << 30)
     assert "suite" not in second
-    assert dict(second["sbatch"]) == {"account": "lab", "mem": "64G"}
+    assert second["sbatch"] == {"account": "lab", "mem": "64G"}
 
 
 def test_paths_start_at_the_file(tmp_path):
@@ -52,8 +53,8 @@ def test_paths_start_at_the_file(tmp_path):
         f"sif:{here}/a.sif",
         "example.org/lab/m:1",
     ]
-    assert group["task"] == [f"{here}/shop/churn.yaml", "rel-f1/driver-dnf"]
-    assert (group["results"], group["weights"]) == (here / "out", [("glove", here / "glove")])
+    assert group["tasks"] == [f"{here}/shop/churn.yaml", "rel-f1/driver-dnf"]
+    assert (group["results"], group["weights"]) == (here / "out", {"glove": here / "glove"})
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
@@ -62,7 +63,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_the_command_line_replaces_the_file():
-    assert overlay({"suite": "rel-f1", "seed": [0, 1]}, {"task": ["a.yaml"]}) == {"task": ["a.yaml"], "seed": [0, 1]}
+    assert overlay({"suite": "rel-f1", "seeds": [0, 1]}, {"tasks": ["a.yaml"]}) == {
+        "tasks": ["a.yaml"],
+        "seeds": [0, 1],
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What a method's author does: start, lock, test, build and publish it."""
