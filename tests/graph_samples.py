@@ -13,9 +13,9 @@ import pytest
 import torch
 
 from relbox_graph.draws import Anchors
-from relbox_graph.prepared import Prepared, prepare
-from relbox_graph.training import Target
+from relbox_graph.prepared import PreparedDatabase, prepare
 from relbox_sdk import Context, Database, Table, Task, TaskType
+from relbox_sdk.metrics import ROC_AUC
 
 torch.set_num_threads(1)
 
@@ -59,7 +59,7 @@ def with_prepared(db, folder, settings=SMALL):
 
 
 def opened(db, folder, settings=SMALL, fitted=None):
-    return Prepared(with_prepared(db, folder, settings), context(folder, settings), fitted)
+    return PreparedDatabase(with_prepared(db, folder, settings), context(folder, settings), fitted)
 
 
 def tangled(seed):
@@ -186,7 +186,7 @@ class GraphMethodChecks:
             pytest.skip("there is no CUDA device")
         model, db = fitted(self.method, shop(), tmp_path, labels(range(90)), epochs=12, device=device)
         held_out = labels(range(90, 120))
-        assert Target(binary=True).score(model.predict(task(), db, held_out), held_out.numpy("y")) > 0.9
+        assert ROC_AUC(held_out.numpy("y"), model.predict(task(), db, held_out)) > 0.9
 
     def test_learns_large_values_in_few_steps(self, tmp_path):
         kind, held_out = TaskType.REGRESSION, labels(range(90, 120), 5000, 7000)

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relbox_graph.graph import Schema
+from relbox_graph.graph import GraphSchema
 from relbox_graph.model import GraphModel, paper_profile, quick_profile
 from relbox_graph.passing import Layer, MessagePassing, States, first, message
 from relbox_graph.prepared import Layout
@@ -18,7 +18,7 @@ _QUICK_SPACE = Grid([_QUICK | {"aggr": aggr} for aggr in ("sum", "mean", "max")]
 class SageLayer(Layer):
     """One SAGE convolution for each relation, summed over the relations into a table."""
 
-    def __init__(self, schema: Schema, channels: int, aggregation: str) -> None:
+    def __init__(self, schema: GraphSchema, channels: int, aggregation: str) -> None:
         super().__init__(schema, channels)
         self.relations, self.aggregation = schema.relations, aggregation
         self.neighbour = nn.ModuleList(nn.Linear(channels, channels) for _ in self.relations)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relbox_graph.graph import Relation, Schema
+from relbox_graph.graph import GraphSchema, Relation
 from relbox_graph.passing import Layer, States, first, message
 from relbox_graph.sampler import Counts, Subgraphs
 from relbox_graph.sparse import Edges, gather
@@ -20,7 +20,7 @@ class Route(NamedTuple):
     join: Relation | None = None
 
 
-def atomic_routes(schema: Schema) -> list[Route]:
+def atomic_routes(schema: GraphSchema) -> list[Route]:
     routes = []
     for table in schema.sizes:
         keys = [relation for relation in schema.relations if relation.child == table and not relation.from_parent]
@@ -114,7 +114,7 @@ class RouteBlock(nn.Module):
 
 
 class RouteLayer(Layer):
-    def __init__(self, schema: Schema, channels: int, heads: int, aggregation: str) -> None:
+    def __init__(self, schema: GraphSchema, channels: int, heads: int, aggregation: str) -> None:
         super().__init__(schema, channels)
         self.routes, self.aggregation = atomic_routes(schema), aggregation
         self.blocks = nn.ModuleList(RouteBlock(route, channels, heads) for route in self.routes)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relbox_graph.kernels import AgeEncoder
-from relbox_graph.prepared import Layout, Prepared
+from relbox_graph.prepared import Layout, PreparedDatabase
 from relbox_graph.rows import RowEncoder
 from relbox_graph.sparse import gather
 
@@ -65,7 +65,7 @@ class TokenEncoder(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in range(5))
         self.mix, self.out = nn.Linear(5 * channels, 2 * channels), nn.Linear(2 * channels, channels)
 
-    def forward(self, prepared: Prepared, tokeniser: Tokeniser, tokens: Tokens, noise: Tensor) -> Tensor:
+    def forward(self, prepared: PreparedDatabase, tokeniser: Tokeniser, tokens: Tokens, noise: Tensor) -> Tensor:
         row_numbers, nodes = pd.factorize(tokens.nodes, sort=True)
         age_numbers, ages = pd.factorize(tokens.ages)
         tables, rows = np.empty(len(nodes), np.int64), []

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from relbox_graph.draws import Anchors, uniform
 from relbox_graph.kernels import Dropout
-from relbox_graph.prepared import Layout, Prepared
+from relbox_graph.prepared import Layout, PreparedDatabase
 
 _HEADS = 4
 _DECAY = 0.99
@@ -137,7 +137,7 @@ class GraphTransformer(nn.Module):
             *(nn.Linear(channels, channels), nn.BatchNorm1d(channels), nn.ReLU(), nn.Linear(channels, 1)),
         )
 
-    def forward(self, prepared: Prepared, anchors: Anchors) -> Tensor:
+    def forward(self, prepared: PreparedDatabase, anchors: Anchors) -> Tensor:
         tokeniser = Tokeniser(prepared.graph, self.entity_table, self.length, self.limits)
         # The anchors' keys are new at every training step and fixed in prediction.
         quantiles = torch.from_numpy(uniform(anchors.keys, self.length)).flatten().clamp(min=2**-54)

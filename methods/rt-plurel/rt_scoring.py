@@ -14,7 +14,6 @@ from rt.eval import build_evaluator, member_context_seed
 from rt_export import DATABASE, Phase
 from rt_recipe import EMBEDDER, WALK_LENGTH, WALKS, CellContext, Recipe
 from scipy.special import expit
-from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 
 class Scorer:
@@ -26,18 +25,17 @@ class Scorer:
         self.network = RelationalTransformer.from_pretrained(checkpoint, device=device).to(torch.bfloat16)
 
     def context_errors(self) -> dict[CellContext, float]:
-        """1 - AUC or MAE of every candidate on a sample of the validation rows, in the candidates' order."""
+        """The error of every candidate on a sample of the validation rows, in the candidates' order."""
         task, recipe = self.phase.task, self.recipe
         labels = self.phase.scored.arrow[task.target_col].to_numpy()
-        errors = {}
+        metric, errors = task.kind.metrics[task.metric], {}
         # Candidates that differ in size alone are prefixes of one sample.
         for _, group in itertools.groupby(recipe.contexts(), lambda context: dataclasses.replace(context, size=0)):
             contexts = list(group)
             outputs = self._outputs(contexts, recipe.selection_rows, recipe.selection_members, shuffle_seed=1)
             for context, predictions in zip(contexts, outputs, strict=True):
                 sampled = ~np.isnan(predictions)
-                pair = labels[sampled], predictions[sampled]
-                errors[context] = 1 - roc_auc_score(*pair) if task.is_binary else mean_absolute_error(*pair)
+                errors[context] = metric.error(metric(labels[sampled], predictions[sampled]))
         return errors
 
     def predict(self, context: CellContext) -> np.ndarray:

@@ -6,33 +6,38 @@ import torch
 from torch import Tensor
 from torch_frame.nn import CyclicEncoding, PositionalEncoding
 
-from relbox_graph.columns import Column, Kind
+from relbox_graph.array_files import ArrayFiles
+from relbox_graph.columns import ColumnKind, InputColumn
 from relbox_graph.sparse import Edges
-from relbox_graph.store import Store
 
 _WAVES = 8
 # Months in a year, days in a month, days in a week, hours, minutes and seconds.
 _PERIODS = (12, 31, 7, 24, 60, 60)
 
 
-def dense_width(column: Column) -> int:
+def dense_width(column: InputColumn) -> int:
     """How many numbers describe one cell. The last is 1 where the cell has a value, and so carries a bias."""
-    return 1 + {Kind.NUMBER: 1, Kind.TIME: _WAVES * (1 + len(_PERIODS)), Kind.TEXT: column.text_width}[column.kind]
+    return (
+        1
+        + {ColumnKind.NUMBER: 1, ColumnKind.TIME: _WAVES * (1 + len(_PERIODS)), ColumnKind.TEXT: column.text_width}[
+            column.kind
+        ]
+    )
 
 
 class Cells:
-    def __init__(self, column: Column, store: Store) -> None:
+    def __init__(self, column: InputColumn, files: ArrayFiles) -> None:
         self.column = column
-        self._cells = store.read("cells")
-        if column.kind == Kind.TEXT:
-            self._vectors = store.read("vectors")
+        self._cells = files.read("cells")
+        if column.kind == ColumnKind.TEXT:
+            self._vectors = files.read("vectors")
             if self._vectors.shape[1] != column.text_width:
                 raise ValueError(
                     f"The model was fitted on text embeddings of width {column.text_width}, but this text encoder "
                     f"gives {self._vectors.shape[1]}; use the weights that it was fitted with."
                 )
-        if column.kind == Kind.CATEGORY:
-            items = pd.read_parquet(store.path("items"))
+        if column.kind == ColumnKind.CATEGORY:
+            items = pd.read_parquet(files.path("items"))
             numbers = pd.Index(column.categories).get_indexer(items["item"])
             self._categories, self._owners = numbers[numbers >= 0], items["owner"].to_numpy()[numbers >= 0]
 
@@ -48,9 +53,9 @@ class Cells:
     def dense(self, rows: np.ndarray, missing_number: float) -> Tensor:
         """`dense_width` numbers for each row: all zero where the cell is missing."""
         cells = self._cells[rows]
-        if self.column.kind == Kind.TEXT:
+        if self.column.kind == ColumnKind.TEXT:
             return torch.cat([torch.from_numpy(self._vectors[cells]).float(), torch.ones(len(rows), 1)], dim=1)
-        if self.column.kind == Kind.TIME:
+        if self.column.kind == ColumnKind.TIME:
             positions, distinct = pd.factorize(cells.view(np.int64))
             return self._calendar(pd.DatetimeIndex(distinct.view(cells.dtype)))[positions]
         values = (np.where(np.isnan(cells), missing_number, cells) - self.column.origin) / self.column.scale

@@ -12,9 +12,10 @@ import pyarrow.dataset as ds
 from torch_frame import stype
 from torch_frame.utils import infer_series_stype
 
-from relbox_graph.store import Store
+from relbox_graph.array_files import ArrayFiles
 from relbox_graph.text import TextEncoder
 from relbox_sdk import Table
+from relbox_sdk.types import is_list, is_number, is_text, is_time
 
 _SAMPLE_ROWS = 1000
 _MAX_CATEGORIES = 10_000
@@ -24,7 +25,7 @@ _LIST_SEPARATOR = "\x1f"
 _SCAN = {"batch_size": 16_384, "batch_readahead": 1, "use_threads": False}
 
 
-class Kind(enum.StrEnum):
+class ColumnKind(enum.StrEnum):
     NUMBER = "number"
     TIME = "time"
     CATEGORY = "category"
@@ -32,13 +33,13 @@ class Kind(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Column:
-    """A feature, with all that a fitted model must remember of it."""
+class InputColumn:
+    """A column that the network reads, with everything that a fitted model must remember about it."""
 
     name: str
-    kind: Kind
+    kind: ColumnKind
     separator: str = ""
-    """What parts the categories of a cell that may hold several."""
+    """The character between the categories of a cell that may hold several."""
     categories: tuple[str, ...] = ()
     origin: float = 0
     """The mean of numbers, or the first year of times."""
@@ -46,7 +47,7 @@ class Column:
     text_width: int = 0
 
 
-def infer_columns(table: Table) -> Iterator[Column]:
+def infer_columns(table: Table) -> Iterator[InputColumn]:
     """Type the columns other than keys, by PyTorch Frame's rules on a fixed random sample of rows."""
     names = [name for name in table.schema.names if name not in (table.pkey_col, *table.fkey_col_to_pkey_table)]
     rows = np.sort(np.random.default_rng(0).choice(len(table), min(len(table), _SAMPLE_ROWS), replace=False))
@@ -57,32 +58,32 @@ def infer_columns(table: Table) -> Iterator[Column]:
                 yield column
 
 
-def _infer(name: str, values: pa.ChunkedArray) -> Column | None:
+def _infer(name: str, values: pa.ChunkedArray) -> InputColumn | None:
     kind = values.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return Column(name, Kind.TIME)
+    if is_time(kind):
+        return InputColumn(name, ColumnKind.TIME)
     if pa.types.is_boolean(kind) or pa.types.is_time(kind):
-        return Column(name, Kind.CATEGORY)
-    if _is_list(kind):
-        return Column(name, Kind.CATEGORY, _LIST_SEPARATOR) if _is_string(kind.value_type) else None
+        return InputColumn(name, ColumnKind.CATEGORY)
+    if is_list(kind):
+        return InputColumn(name, ColumnKind.CATEGORY, _LIST_SEPARATOR) if is_text(kind.value_type) else None
     if pa.types.is_decimal(kind) or pa.types.is_duration(kind):
-        return Column(name, Kind.NUMBER)
-    if not (_is_string(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return InputColumn(name, ColumnKind.NUMBER)
+    if not (is_text(kind) or is_number(kind)):
         return None
     cells = values.to_pandas()
     match infer_series_stype(cells):
         case stype.numerical:
-            return Column(name, Kind.NUMBER)
+            return InputColumn(name, ColumnKind.NUMBER)
         case stype.timestamp if _times(values).null_count == values.null_count:
-            return Column(name, Kind.TIME)
+            return InputColumn(name, ColumnKind.TIME)
         # pandas reads a bare time of day as today's date, so only ISO 8601 text counts as a time.
         case stype.categorical | stype.timestamp:
-            return Column(name, Kind.CATEGORY)
+            return InputColumn(name, ColumnKind.CATEGORY)
         case stype.multicategorical:
             rarest = {mark: _rarest_item(cells, mark) for mark in _SEPARATORS}
-            return Column(name, Kind.CATEGORY, max(rarest, key=rarest.__getitem__))
+            return InputColumn(name, ColumnKind.CATEGORY, max(rarest, key=rarest.__getitem__))
         case stype.text_embedded:
-            return Column(name, Kind.TEXT)
+            return InputColumn(name, ColumnKind.TEXT)
     return None
 
 
@@ -101,30 +102,32 @@ def affordable_text(tables: Mapping[str, Table], texts: list[tuple[str, str]], b
     return [pair for pair, total in zip(ranked, totals, strict=True) if total <= budget]
 
 
-def write_column(table: Table, column: Column, store: Store, encoder: Callable[[], TextEncoder]) -> Column:
+def write_column(
+    table: Table, column: InputColumn, files: ArrayFiles, encoder: Callable[[], TextEncoder]
+) -> InputColumn:
     """Store one value or code for each row, and return the column with its statistics."""
     present = column.name in table.schema.names
     values = table.read([column.name])[0] if present else pa.chunked_array([pa.nulls(len(table))])
-    if column.kind == Kind.NUMBER:
+    if column.kind == ColumnKind.NUMBER:
         if pa.types.is_duration(values.type):
             values = values.cast("int64")
         numbers = values.cast("float32", safe=False).to_numpy()
         finite = np.isfinite(numbers)
-        store.write(cells=np.where(finite, numbers, np.float32("nan")))
+        files.write(cells=np.where(finite, numbers, np.float32("nan")))
         known = numbers[finite] if finite.any() else np.zeros(1)
         return replace(column, origin=float(known.mean(dtype=float)), scale=float(known.std(dtype=float)) or 1.0)
-    if column.kind == Kind.TIME:
+    if column.kind == ColumnKind.TIME:
         times = _times(values)
-        store.write(cells=times.to_numpy())
+        files.write(cells=times.to_numpy())
         return replace(column, origin=pc.year(pc.min(times)).as_py() or 0)
-    if _is_list(values.type):
+    if is_list(values.type):
         values = pc.binary_join(values.cast(pa.list_(pa.string())), _LIST_SEPARATOR)
     encoded = values.cast("large_string").fill_null("").dictionary_encode().combine_chunks()
     codes, distinct = encoded.indices.to_numpy(), encoded.dictionary
-    store.write(cells=codes)
-    if column.kind == Kind.TEXT:
+    files.write(cells=codes)
+    if column.kind == ColumnKind.TEXT:
         embed = encoder()
-        vectors = np.lib.format.open_memmap(store.path("vectors"), "w+", np.float16, (len(distinct), embed.width))
+        vectors = np.lib.format.open_memmap(files.path("vectors"), "w+", np.float16, (len(distinct), embed.width))
         for start in range(0, len(distinct), _TEXT_CHUNK):
             vectors[start : start + _TEXT_CHUNK] = embed(distinct[start : start + _TEXT_CHUNK].to_pylist())
         return replace(column, text_width=embed.width)
@@ -135,24 +138,16 @@ def write_column(table: Table, column: Column, store: Store, encoder: Callable[[
         owners, items = np.arange(len(distinct)), distinct
     listed = pd.DataFrame({"owner": owners, "item": items.to_pandas()}).drop_duplicates()
     listed = listed[listed["item"] != ""]
-    listed.to_parquet(store.path("items"), index=False)
+    listed.to_parquet(files.path("items"), index=False)
     rows_with_item = listed.assign(rows=np.bincount(codes)[listed["owner"]]).groupby("item")["rows"].sum()
     return replace(column, categories=tuple(rows_with_item.nlargest(_MAX_CATEGORIES).index))
 
 
 def _times(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    if _is_string(values.type):
+    if is_text(values.type):
         values = pa.chunked_array([pd.to_datetime(values.to_pandas(), format="ISO8601", errors="coerce", utc=True)])
     return values.cast("timestamp[s]", safe=False)
 
 
 def _rarest_item(cells: pd.Series, separator: str) -> int:
     return cells.dropna().str.split(separator, regex=False).explode().str.strip().value_counts().min()
-
-
-def _is_string(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relbox_graph.array_files import ArrayFiles
 from relbox_graph.draws import at_most
-from relbox_graph.store import Store
 from relbox_sdk import Database
+from relbox_sdk.children import ALWAYS, NEVER, Children, nanoseconds
 
-NEVER = np.iinfo(np.int64).max
-"""The time of a row whose time is missing: no anchor sees it."""
 _DAY_NANOSECONDS = 86_400e9
 
 
@@ -38,7 +37,7 @@ class Relation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schema:
+class GraphSchema:
     """What a fitted model remembers of the graph."""
 
     sizes: Mapping[str, int]
@@ -46,7 +45,7 @@ class Schema:
     relations: Sequence[Relation]
 
     @classmethod
-    def of(cls, db: Database) -> "Schema":
+    def of(cls, db: Database) -> "GraphSchema":
         tables = dict(sorted(db.table_dict.items()))
         return cls(
             sizes={name: len(table) for name, table in tables.items()},
@@ -62,42 +61,42 @@ class Schema:
 
 
 def write_graph(db: Database, folder: Path) -> None:
-    """Index each foreign key as one sorted array of `parent << 32 | rank of the child in time`.
-
-    The children that an anchor sees are then one run of that array, found by two binary searches.
-    """
-    schema = Schema.of(db)
+    """Write each table's times and each foreign key's values, both with an index that is sorted by time."""
+    schema = GraphSchema.of(db)
     for name, size in schema.sizes.items():
-        table = db.table_dict[name]
-        by_time = np.arange(size, dtype=np.int32)
-        if table.time_col and name in schema.timed:
-            times = table.read([table.time_col])[0].cast("timestamp[ns]").cast("int64").fill_null(NEVER).to_numpy()
-            by_time = np.argsort(times, kind="stable").astype(np.int32)
-            Store(folder, name).write(times=times, sorted_times=times[by_time], by_time=by_time)
+        table, times = db.table_dict[name], np.broadcast_to(ALWAYS, size)
+        if name in schema.timed:
+            times = nanoseconds(table.read([table.time_col or ""])[0])
+            # With every row as a child of one parent, the index is the whole table in order of time.
+            _write_index(ArrayFiles(folder, name), times, Children.of(np.zeros(size, np.int32), times, 1))
         for relation in schema.relations:
             if relation.child == name and relation.from_parent:
                 parents = table.read([relation.column])[0].cast("int32").fill_null(-1).to_numpy()
-                children = parents[by_time].astype(np.int64) << 32
-                children |= np.arange(size)
-                children.sort()
-                Store(folder, name, relation.column).write(parents=parents, children=children)
+                index = Children.of(parents, times, schema.sizes[relation.parent])
+                _write_index(ArrayFiles(folder, name, relation.column), parents, index)
+
+
+def _write_index(files: ArrayFiles, values: np.ndarray, index: Children) -> None:
+    files.write(values=values, rows=index.rows, starts=index.starts, ends=index.ends)
+
+
+def _read_index(files: ArrayFiles) -> Children:
+    return Children(*map(files.read, ("rows", "starts", "ends")))
 
 
 class Graph:
     """A prepared database, seen through the relations that a model was fitted on."""
 
-    def __init__(self, db: Database, folder: Path, fitted: Schema) -> None:
-        current = Schema.of(db)
+    def __init__(self, db: Database, folder: Path, fitted: GraphSchema) -> None:
+        current = GraphSchema.of(db)
         self.sizes = current.sizes
         self.relations = [relation for relation in fitted.relations if relation in current.relations]
-        self._times, self._sorted_times, self._by_time = (
-            {name: Store(folder, name).read(part) for name in current.timed}
-            for part in ("times", "sorted_times", "by_time")
-        )
-        self._parents, self._children = (
-            {each[:2]: Store(folder, each.child, each.column).read(part) for each in self.relations}
-            for part in ("parents", "children")
-        )
+        tables = {name: ArrayFiles(folder, name) for name in current.timed}
+        keys = {each[:2]: ArrayFiles(folder, each.child, each.column) for each in self.relations}
+        self._times = {name: files.read("values") for name, files in tables.items()}
+        self._by_time = {name: _read_index(files) for name, files in tables.items()}
+        self._parents = {key: files.read("values") for key, files in keys.items()}
+        self._children = {key: _read_index(files) for key, files in keys.items()}
 
     def into(self, table: str) -> list[Relation]:
         return [relation for relation in self.relations if relation.target == table]
@@ -110,17 +109,20 @@ class Graph:
         """How many rows are dated no later than each cut-off."""
         if table not in self._times:
             return np.full(len(cutoffs), self.sizes[table])
-        return np.searchsorted(self._sorted_times[table], cutoffs, side="right")
+        return self._by_time[table].count_before(np.zeros(len(cutoffs), np.int64), cutoffs + 1, self._times[table])
 
     def by_time(self, table: str, ranks: np.ndarray) -> np.ndarray:
-        return self._by_time[table][ranks] if table in self._times else ranks
+        """The rows that have these places when the table is sorted by time."""
+        if table not in self._times:
+            return ranks
+        return self._by_time[table].rows[self._by_time[table].starts[0] + ranks]
 
     def age_days(self, table: str, rows: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-        """Zero for a row without a time."""
+        """How old each row is at its cut-off. A row without a time has age zero."""
         if table not in self._times:
             return np.zeros(len(rows))
         times = self._times[table][rows]
-        # Halved, because the difference of two times can overflow.
+        # The times are halved first, because their difference could overflow.
         return np.where(times == NEVER, 0, ((cutoffs >> 1) - (times >> 1)) / (_DAY_NANOSECONDS / 2))
 
     def neighbours(
@@ -136,7 +138,7 @@ class Graph:
             mine = np.flatnonzero((drawn >= 0) & (drawn < size[nodes]))
             found = start[nodes[mine]] + drawn[mine]
             if not relation.from_parent:
-                found = self.by_time(relation.child, self._children[relation[:2]][found] & 0xFFFFFFFF)
+                found = self._children[relation[:2]].rows[found]
             yield relation, nodes[mine], found
             drawn = drawn - size[nodes]
 
@@ -148,6 +150,7 @@ class Graph:
             if relation.parent in self._times:
                 seen[seen] = self._times[relation.parent][parents[seen]] <= cutoffs[seen]
             return parents, seen
-        children, first = self._children[relation[:2]], rows.astype(np.int64) << 32
-        start = np.searchsorted(children, first)
-        return start, np.searchsorted(children, first | self.visible(relation.child, cutoffs)) - start
+        children = self._children[relation[:2]]
+        if relation.child not in self._times:
+            return children.starts[rows], children.ends[rows] - children.starts[rows]
+        return children.starts[rows], children.count_before(rows, cutoffs + 1, self._times[relation.child])

@@ -24,7 +24,7 @@ def mixed_precision(device: str, *, on_cpu: bool = True) -> torch.autocast:
 
 
 def reuse_freed_memory() -> None:
-    """By default glibc maps each large tensor afresh, and the page faults cost more than the arithmetic."""
+    """Make glibc keep freed memory. By default each large tensor gets new pages, whose faults dominate a step."""
     # oneDNN keeps a kernel for each shape of matrix. Sampled shapes seldom recur, and the kernels pin freed memory.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "64")
@@ -35,7 +35,7 @@ def reuse_freed_memory() -> None:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU the mask takes 16 random bits an element from NumPy, several times faster than torch draws it."""
+    """Dropout whose mask, on a CPU, comes from NumPy's random bits. That is several times faster than torch's."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.p or x.is_cuda:

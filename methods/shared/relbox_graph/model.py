@@ -14,14 +14,14 @@ from torch import nn
 
 from relbox_graph.draws import Anchors
 from relbox_graph.kernels import reuse_freed_memory
-from relbox_graph.prepared import Layout, Prepared, prepare
+from relbox_graph.prepared import Layout, PreparedDatabase, prepare
 from relbox_graph.text import GLOVE, MINILM
 from relbox_graph.training import Labelled, Schedule, Target, Trainer, predict
 from relbox_sdk import Database, Model, Needs, Profile, Space, Table, Task
 
 _SMALLEST_BATCH = 16
 _TRAINING_SHARE = 0.8
-"""Of a time limit. The rest is left for predicting."""
+"""The share of a time limit that training may use. The rest is left for predicting."""
 
 
 def paper_profile(trials: int, **settings: Any) -> Profile:
@@ -48,7 +48,7 @@ def quick_profile(space: Space, **settings: Any) -> Profile:
         "checkpoint_rows": 2048,
         # A few hundred steps cannot move an output to labels in the thousands.
         "standardise_labels": True,
-        # Matrices this small gain less from it than the casts cost.
+        # On matrices this small, the casts to bfloat16 cost more than they save.
         "cpu_bfloat16": False,
         "row_width": 64,
         "row_depth": 2,
@@ -63,10 +63,10 @@ class GraphModel(Model):
 
     @abc.abstractmethod
     def build(self, layout: Layout, entity_table: str) -> nn.Module:
-        """A new network, called with a `Prepared` and `Anchors`, that returns one number for each anchor."""
+        """A new network, called with a `PreparedDatabase` and `Anchors`, that returns one number for each anchor."""
 
     def schedule(self, train_rows: int) -> Schedule:
-        """Each field from the configuration or the profile's settings, where one of them names it."""
+        """The training schedule. Its fields come from the configuration, or else from the profile's settings."""
         named = {**self.context.settings, **self.config}
         return Schedule(**{field.name: named[field.name] for field in fields(Schedule) if field.name in named})
 
@@ -90,7 +90,7 @@ class GraphModel(Model):
         self.layout, self.seed = prepared.layout, seed
         train = self._labelled(task, train_table, None)
         val = self._labelled(task, val_table, settings["checkpoint_rows"]) if val_table else None
-        self.target = Target.of(train[1], binary=task.is_binary, standardise=settings["standardise_labels"])
+        self.target = Target.of(task, train[1], standardise=settings["standardise_labels"])
         schedule = self.schedule(len(train_table))
         while True:
             torch.manual_seed(seed)
@@ -121,15 +121,15 @@ class GraphModel(Model):
         torch.set_num_threads(self.context.threads)
         reuse_freed_memory()
 
-    def _open(self, db: Database, layout: Layout | None) -> Prepared:
+    def _open(self, db: Database, layout: Layout | None) -> PreparedDatabase:
         self._set_up()
-        return Prepared(db, self.context, layout)
+        return PreparedDatabase(db, self.context, layout)
 
     def _anchors(self, task: Task, table: Table) -> Anchors:
         return Anchors.keyed(table.numpy(task.entity_col), table.numpy(task.time_col), self.seed)
 
     def _labelled(self, task: Task, table: Table, limit: int | None) -> Labelled:
         anchors, labels = self._anchors(task, table), table.read([task.target_col])[0].to_numpy().astype(float)
-        # The keys are random, so the smallest make a random sample.
+        # The anchors' keys are random numbers, so the anchors with the smallest keys are a random sample.
         chosen = np.sort(np.argsort(anchors.keys)[:limit]) if limit else slice(None)
         return anchors[chosen], labels[chosen]

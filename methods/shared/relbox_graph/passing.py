@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relbox_graph.draws import Anchors
-from relbox_graph.graph import Schema
+from relbox_graph.graph import GraphSchema
 from relbox_graph.kernels import AgeEncoder
-from relbox_graph.prepared import Layout, Prepared
+from relbox_graph.prepared import Layout, PreparedDatabase
 from relbox_graph.rows import RowEncoder
 from relbox_graph.sampler import Counts, Subgraphs, sample
 from relbox_graph.sparse import Edges, gather
@@ -24,7 +24,7 @@ States = Mapping[str, Tensor]
 class Layer(nn.Module, abc.ABC):
     """One round of messages, followed by each table's LayerNorm and ReLU."""
 
-    def __init__(self, schema: Schema, channels: int) -> None:
+    def __init__(self, schema: GraphSchema, channels: int) -> None:
         super().__init__()
         self.tables = list(schema.sizes)
         self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in self.tables)
@@ -71,11 +71,11 @@ class MessagePassing(nn.Module):
         self.layers = nn.ModuleList(layers if connected else [])
         self.head = nn.Linear(channels, 1)
 
-    def sample(self, prepared: Prepared, anchors: Anchors) -> Subgraphs:
+    def sample(self, prepared: PreparedDatabase, anchors: Anchors) -> Subgraphs:
         subgraphs = sample(prepared.graph, self.entity_table, anchors, self.fanouts)
         return subgraphs.bidirectional() if self.bidirectional else subgraphs
 
-    def forward(self, prepared: Prepared, anchors: Anchors) -> Tensor:
+    def forward(self, prepared: PreparedDatabase, anchors: Anchors) -> Tensor:
         subgraphs = self.sample(prepared, anchors)
         needed: list[Counts] = [{self.entity_table: len(anchors)}]
         for layer in reversed(self.layers):
@@ -90,7 +90,7 @@ class MessagePassing(nn.Module):
             states = layer(states, subgraphs, counts)
         return self.head(states[self.entity_table]).squeeze(1)
 
-    def encode(self, prepared: Prepared, table: str, rows: np.ndarray, cutoffs: np.ndarray) -> Tensor:
+    def encode(self, prepared: PreparedDatabase, table: str, rows: np.ndarray, cutoffs: np.ndarray) -> Tensor:
         """Each distinct row and each distinct age is encoded once, however many subgraphs hold it."""
         positions, distinct = pd.factorize(rows)
         lookups = [(self.row_encoders[self.tables.index(table)](prepared.cells[table], distinct), positions)]
@@ -108,5 +108,5 @@ def message(edges: Edges, x: Tensor, weight: Tensor, mode: str = "sum") -> Tenso
 
 
 def first(x: Tensor, count: int) -> Tensor:
-    """`x[:count]`, sparing the copy that the gradient of a slice makes when the slice is all of `x`."""
+    """`x[:count]`. If that is all of `x`, no slice is taken, because its gradient would be a needless copy."""
     return x if count == len(x) else x[:count]

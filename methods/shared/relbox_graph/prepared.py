@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from relbox_graph.array_files import ArrayFiles
 from relbox_graph.cells import Cells
-from relbox_graph.columns import Column, Kind, affordable_text, infer_columns, write_column
-from relbox_graph.graph import Graph, Schema, write_graph
-from relbox_graph.store import Store
+from relbox_graph.columns import ColumnKind, InputColumn, affordable_text, infer_columns, write_column
+from relbox_graph.graph import Graph, GraphSchema, write_graph
 from relbox_graph.text import TEXT_ENCODER, TextEncoder, load_text_encoder
 from relbox_sdk import Context, Database
 
@@ -21,28 +21,28 @@ _LAYOUT = "layout.pickle"
 class Layout:
     """The tables, relations and features that a network is built for."""
 
-    schema: Schema
-    columns: Mapping[str, Sequence[Column]]
+    schema: GraphSchema
+    columns: Mapping[str, Sequence[InputColumn]]
 
 
 def prepare(db: Database, folder: Path, context: Context) -> None:
     write_graph(db, folder)
-    schema = Schema.of(db)
+    schema = GraphSchema.of(db)
     inferred = [(table, column) for table in schema.sizes for column in infer_columns(db.table_dict[table])]
-    texts = [(table, column.name) for table, column in inferred if column.kind == Kind.TEXT]
+    texts = [(table, column.name) for table, column in inferred if column.kind == ColumnKind.TEXT]
     budget = context.settings["text_strings"]
     kept = texts if budget is None else affordable_text(db.table_dict, texts, budget)
-    columns: dict[str, list[Column]] = {table: [] for table in schema.sizes}
+    columns: dict[str, list[InputColumn]] = {table: [] for table in schema.sizes}
     encoder = _lazy_encoder(context)
     for table, column in inferred:
-        if column.kind == Kind.TEXT and (table, column.name) not in kept:
+        if column.kind == ColumnKind.TEXT and (table, column.name) not in kept:
             print(f"Leaving out the text column {table}.{column.name}: this profile embeds {budget:,} strings.")
         else:
-            columns[table].append(write_column(db.table_dict[table], column, _store(folder, table, column), encoder))
+            columns[table].append(write_column(db.table_dict[table], column, _files(folder, table, column), encoder))
     (folder / _LAYOUT).write_bytes(pickle.dumps(Layout(schema, columns)))
 
 
-class Prepared:
+class PreparedDatabase:
     """The graph and the cells of a prepared database, in the layout `fitted` or else in its own."""
 
     def __init__(self, db: Database, context: Context, fitted: Layout | None = None) -> None:
@@ -52,20 +52,20 @@ class Prepared:
         self.graph = Graph(db, db.prepared, self.layout.schema)
         self.cells: dict[str, list[Cells]] = {table: [] for table in self.layout.columns}
         encoder = _lazy_encoder(context)
-        # A memory map outlives its file.
+        # The folder can be deleted once its files are open, because a memory map stays valid.
         with tempfile.TemporaryDirectory() as scratch:
             for table, columns in self.layout.columns.items():
                 for column in columns:
-                    store = _store(db.prepared, table, column)
-                    if not store.path("cells").exists():
-                        # In this state of the database the column was taken for another kind, or left out.
-                        store = _store(Path(scratch), table, column)
-                        write_column(db.table_dict[table], column, store, encoder)
-                    self.cells[table].append(Cells(column, store))
+                    files = _files(db.prepared, table, column)
+                    if not files.path("cells").exists():
+                        # In this state of the database the column got another kind or was left out, so encode it now.
+                        files = _files(Path(scratch), table, column)
+                        write_column(db.table_dict[table], column, files, encoder)
+                    self.cells[table].append(Cells(column, files))
 
 
-def _store(folder: Path, table: str, column: Column) -> Store:
-    return Store(folder, table, column.name, column.kind, column.separator)
+def _files(folder: Path, table: str, column: InputColumn) -> ArrayFiles:
+    return ArrayFiles(folder, table, column.name, column.kind, column.separator)
 
 
 def _lazy_encoder(context: Context) -> Callable[[], TextEncoder]:

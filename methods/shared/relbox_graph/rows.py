@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch_frame.nn.models.resnet import FCResidualBlock
 
 from relbox_graph.cells import Cells, dense_width
-from relbox_graph.columns import Column, Kind
+from relbox_graph.columns import ColumnKind, InputColumn
 from relbox_graph.kernels import Dropout
 from relbox_graph.sparse import Edges
 
@@ -18,7 +18,7 @@ _DROPOUT = 0.2
 
 
 class _Batch(NamedTuple):
-    """Rows, as weights on each column's basis. Dense columns come first."""
+    """A batch of rows. A cell's embedding is a weighted sum of its column's `bases`; dense columns come first."""
 
     bases: Sequence[Tensor]
     dense: Tensor
@@ -45,12 +45,12 @@ class _FoldedLinear(nn.Linear):
 
 class RowEncoder(nn.Module):
     def __init__(
-        self, columns: Sequence[Column], channels: int, *, width: int, depth: int, missing_number: float = np.nan
+        self, columns: Sequence[InputColumn], channels: int, *, width: int, depth: int, missing_number: float = np.nan
     ) -> None:
         """`missing_number` stands in for a missing number. With NaN, such a cell adds nothing to its row."""
         super().__init__()
         self.missing_number = missing_number
-        ordered = sorted(columns, key=lambda column: column.kind == Kind.CATEGORY)
+        ordered = sorted(columns, key=lambda column: column.kind == ColumnKind.CATEGORY)
         # A table without features has one constant column.
         self.bases = nn.ParameterList([_basis(column, width) for column in ordered] or [torch.zeros(1, width)])
         self.blocks = nn.Sequential(*(FCResidualBlock(width, width) for _ in range(depth)))
@@ -61,15 +61,15 @@ class RowEncoder(nn.Module):
         self.decoder = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, channels))
 
     def forward(self, cells: Sequence[Cells], rows: np.ndarray) -> Tensor:
-        categories = [each.categories(rows) for each in cells if each.column.kind == Kind.CATEGORY]
-        dense = [each.dense(rows, self.missing_number) for each in cells if each.column.kind != Kind.CATEGORY]
+        categories = [each.categories(rows) for each in cells if each.column.kind == ColumnKind.CATEGORY]
+        dense = [each.dense(rows, self.missing_number) for each in cells if each.column.kind != ColumnKind.CATEGORY]
         constant = torch.ones(len(rows), 0 if cells else 1)
         batch = _Batch(list(self.bases), torch.cat([constant, *dense], dim=1).to(self.bases[0]), categories)
         return self.decoder(self.blocks(batch))
 
 
-def _basis(column: Column, width: int) -> Tensor:
+def _basis(column: InputColumn, width: int) -> Tensor:
     """Initialised as PyTorch Frame's embedding, linear and timestamp encoders are."""
-    if column.kind == Kind.CATEGORY:
+    if column.kind == ColumnKind.CATEGORY:
         return torch.randn(len(column.categories), width)
     return torch.cat([torch.randn(dense_width(column) - 1, width) * 0.01, torch.zeros(1, width)])

@@ -12,7 +12,7 @@ from relbox_graph.graph import Graph, Relation
 from relbox_graph.sparse import Edges
 
 Counts = Mapping[str, int]
-"""The first so many nodes of each table."""
+"""A number for each table, which stands for that many of its first nodes."""
 
 
 @dataclass(frozen=True)

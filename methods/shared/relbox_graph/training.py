@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,7 +13,8 @@ from torch.optim.adam import adam
 
 from relbox_graph.draws import Anchors
 from relbox_graph.kernels import mixed_precision
-from relbox_graph.prepared import Prepared
+from relbox_graph.prepared import PreparedDatabase
+from relbox_sdk import Task
 
 Labelled = tuple[Anchors, np.ndarray]
 
@@ -35,43 +35,41 @@ class Schedule:
 class Target:
     """How a network's output relates to the labels."""
 
-    binary: bool
+    task: Task
     low: float = 0
     high: float = 1
     centre: float = 0
     scale: float = 1
 
     @classmethod
-    def of(cls, labels: np.ndarray, *, binary: bool, standardise: bool) -> "Target":
-        if binary:
-            return cls(binary)
+    def of(cls, task: Task, labels: np.ndarray, *, standardise: bool) -> "Target":
+        if task.is_binary:
+            return cls(task)
         low, median, high = map(float, np.percentile(labels, [2, 50, 98]))
         if not standardise:
-            return cls(binary, low, high)
-        return cls(binary, low, high, median, float(np.abs(labels.clip(low, high) - median).mean()) or 1.0)
+            return cls(task, low, high)
+        return cls(task, low, high, median, float(np.abs(labels.clip(low, high) - median).mean()) or 1.0)
 
     def loss(self, outputs: Tensor, labels: np.ndarray) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits if self.binary else functional.l1_loss
+        loss = functional.binary_cross_entropy_with_logits if self.task.is_binary else functional.l1_loss
         return loss(outputs, torch.from_numpy((labels - self.centre) / self.scale).to(outputs))
 
     def predictions(self, outputs: Tensor) -> np.ndarray:
         outputs = outputs.cpu().double()
-        values = outputs.sigmoid() if self.binary else outputs * self.scale + self.centre
+        values = outputs.sigmoid() if self.task.is_binary else outputs * self.scale + self.centre
         return values.clamp(self.low, self.high).numpy()
 
-    def score(self, predictions: np.ndarray, labels: np.ndarray) -> float:
-        """ROC AUC, or minus the mean absolute error. With one class only, every checkpoint ties."""
-        if not self.binary:
-            return -float(np.abs(predictions - labels).mean())
-        positives = labels.sum()
-        wins = pd.Series(predictions).rank().to_numpy() @ labels - positives * (positives + 1) / 2
-        return float(wins / max(positives * (len(labels) - positives), 1))
+    def error(self, predictions: np.ndarray, labels: np.ndarray) -> float:
+        metric = self.task.kind.metrics[self.task.metric]
+        return metric.error(metric(labels, predictions))
 
 
 class Trainer:
-    """Steps of Adam. They call torch's function, because its optimiser class imports the compiler, in seconds."""
+    """Trains with torch's `adam` function. The optimiser class is avoided because its imports take seconds."""
 
-    def __init__(self, network: nn.Module, prepared: Prepared, target: Target, schedule: Schedule, device: str) -> None:
+    def __init__(
+        self, network: nn.Module, prepared: PreparedDatabase, target: Target, schedule: Schedule, device: str
+    ) -> None:
         self.network, self.prepared, self.target = network, prepared, target
         self.schedule, self.device = schedule, device
         self._moments: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
@@ -111,22 +109,23 @@ class Trainer:
         random = np.random.default_rng(seed)
         anchors, labels = train
         size, epochs = self.schedule.batch_size, self.schedule.epochs
-        best_score, best_epoch, best_state = -np.inf, 0, None
+        best_error, best_epoch, best_state = np.inf, 0, None
         for epoch in range(1, epochs + 1):
             started = time.monotonic()
             order = random.choice(len(anchors), min(len(anchors), size * self.schedule.epoch_steps), replace=False)
             self.network.train()
             losses = []
             for batch in np.split(order, range(size, len(order), size)):
-                rows = np.resize(batch, max(len(batch), 2))  # BatchNorm needs two.
+                rows = np.resize(batch, max(len(batch), 2))  # BatchNorm needs at least two rows.
                 drawn = Anchors.keyed(anchors.rows[rows], anchors.times[rows], int(random.integers(2**63)))
                 losses.append(self.step(drawn, labels[rows]))
             line = f"Epoch {epoch}: loss {np.mean(losses):.4f}"
             if val:
-                score = self.target.score(predict(self.network, self.prepared, self.target, val[0], size), val[1])
-                line += f", validation {abs(score):.4f}"
-                if score >= best_score:
-                    best_score, best_epoch, best_state = score, epoch, copy.deepcopy(self.network.state_dict())
+                error = self.target.error(predict(self.network, self.prepared, self.target, val[0], size), val[1])
+                line += f", validation error {error:.4g}"
+                # An undefined error, as with labels of one class, counts as a tie.
+                if not error > best_error:
+                    best_error, best_epoch, best_state = error, epoch, copy.deepcopy(self.network.state_dict())
             print(line)
             progress(epoch, epochs)
             if 2 * time.monotonic() - started > deadline:
@@ -138,8 +137,10 @@ class Trainer:
 
 
 @torch.no_grad()
-def predict(network: nn.Module, prepared: Prepared, target: Target, anchors: Anchors, batch_size: int) -> np.ndarray:
-    """In float32: the rounding of bfloat16 would let the rest of a batch show in an anchor's prediction."""
+def predict(
+    network: nn.Module, prepared: PreparedDatabase, target: Target, anchors: Anchors, batch_size: int
+) -> np.ndarray:
+    """Computes in float32. In bfloat16, rounding would make a prediction depend on the rest of its batch."""
     network.eval()
     predictions = np.empty(len(anchors))
     for start in range(0, len(anchors), batch_size):

@@ -17,7 +17,7 @@ from relgnn_model import RelGNN
 from torch.func import functional_call
 from torch_geometric.nn import SAGEConv, TransformerConv
 
-from relbox_graph.graph import Schema
+from relbox_graph.graph import GraphSchema
 from relbox_sdk import Context
 
 
@@ -26,7 +26,7 @@ class TestRelGNN(GraphMethodChecks):
 
 
 def test_several_keys_make_composite_routes_and_a_lone_or_self_key_direct_ones():
-    routes = atomic_routes(Schema.of(tangled(0)))
+    routes = atomic_routes(GraphSchema.of(tangled(0)))
     direct = [(route.attend.child, route.attend.column) for route in routes if not route.join]
     assert sorted(direct) == sorted(2 * [("empty", "user"), ("note", "reply_to"), ("user", "boss"), ("user", "home")])
     composite = [(route.join.column, route.attend.column) for route in routes if route.join]

@@ -8,7 +8,7 @@ import pytest
 import torch
 from graph_samples import SMALL, database, days, opened, table
 
-from relbox_graph.columns import Kind
+from relbox_graph.columns import ColumnKind
 from relbox_graph.text import WordAverage
 from relbox_sdk import Table
 
@@ -28,22 +28,22 @@ def listed(column_cells, rows):
 @pytest.mark.parametrize(
     ("values", "kind"),
     [
-        (ROWS / 3, Kind.NUMBER),
-        (ROWS + 2**60, Kind.NUMBER),
-        ([np.inf, None, np.nan, 1.5] * 10, Kind.NUMBER),
-        ([decimal.Decimal("1.25")] * 40, Kind.NUMBER),
-        ([datetime.timedelta(hours=int(row)) for row in ROWS], Kind.NUMBER),
-        ([1, 2, None, 3] * 10, Kind.CATEGORY),
-        ([True, None] * 20, Kind.CATEGORY),
-        (["a", "b"] * 20, Kind.CATEGORY),
-        ([""] * 40, Kind.CATEGORY),
-        ([f"{row % 24:02}:30:00" for row in ROWS], Kind.CATEGORY),
-        ([datetime.time(3)] * 40, Kind.CATEGORY),
-        ([["a", "b"], None, [], ["c", None]] * 10, Kind.CATEGORY),
-        (days(ROWS, ROWS % 3 == 0), Kind.TIME),
-        ([datetime.date(1, 1, 1), datetime.date(9999, 12, 31)] * 20, Kind.TIME),
-        ([f"2020-01-{row % 28 + 1:02}" for row in ROWS], Kind.TIME),
-        ([f"red {row}x" for row in ROWS], Kind.TEXT),
+        (ROWS / 3, ColumnKind.NUMBER),
+        (ROWS + 2**60, ColumnKind.NUMBER),
+        ([np.inf, None, np.nan, 1.5] * 10, ColumnKind.NUMBER),
+        ([decimal.Decimal("1.25")] * 40, ColumnKind.NUMBER),
+        ([datetime.timedelta(hours=int(row)) for row in ROWS], ColumnKind.NUMBER),
+        ([1, 2, None, 3] * 10, ColumnKind.CATEGORY),
+        ([True, None] * 20, ColumnKind.CATEGORY),
+        (["a", "b"] * 20, ColumnKind.CATEGORY),
+        ([""] * 40, ColumnKind.CATEGORY),
+        ([f"{row % 24:02}:30:00" for row in ROWS], ColumnKind.CATEGORY),
+        ([datetime.time(3)] * 40, ColumnKind.CATEGORY),
+        ([["a", "b"], None, [], ["c", None]] * 10, ColumnKind.CATEGORY),
+        (days(ROWS, ROWS % 3 == 0), ColumnKind.TIME),
+        ([datetime.date(1, 1, 1), datetime.date(9999, 12, 31)] * 20, ColumnKind.TIME),
+        ([f"2020-01-{row % 28 + 1:02}" for row in ROWS], ColumnKind.TIME),
+        ([f"red {row}x" for row in ROWS], ColumnKind.TEXT),
         ([[1.5, 2.5]] * 40, None),
         ([b"bytes"] * 40, None),
         ([{"a": 1}] * 40, None),
@@ -54,7 +54,7 @@ def test_each_type_of_column_becomes_finite_features_or_is_left_out(tmp_path, va
     found, _ = cells(tmp_path, values)
     assert [each.column.kind for each in found] == ([kind] if kind else [])
     for each in found:
-        if kind == Kind.CATEGORY:
+        if kind == ColumnKind.CATEGORY:
             assert each.categories(ROWS).target_count == 40
         else:
             assert each.dense(ROWS, np.nan).isfinite().all()

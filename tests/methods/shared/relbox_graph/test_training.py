@@ -10,9 +10,11 @@ from torch import nn
 from relbox_graph.draws import Anchors
 from relbox_graph.model import GraphModel, paper_profile
 from relbox_graph.training import Schedule, Target, Trainer
+from relbox_sdk import TaskType
 
 ANCHORS = Anchors.keyed(np.arange(8), np.zeros(8, int), 0)
-UNCLAMPED = Target(binary=False, low=-100, high=100)
+REGRESSION = task(TaskType.REGRESSION)
+UNCLAMPED = Target(REGRESSION, low=-100, high=100)
 
 
 class Lookup(nn.Module):
@@ -52,7 +54,7 @@ def test_steps_are_those_of_torchs_adam_with_clipping_and_decay():
     ours.values.data.normal_()
     theirs, targets = copy.deepcopy(ours), np.arange(8) % 2.0
     schedule = Schedule(batch_size=8, epochs=1, epoch_steps=1, lr=0.1, weight_decay=0.1, gradient_norm=0.05)
-    trainer = Trainer(ours, None, Target(binary=True), schedule, "cpu")
+    trainer = Trainer(ours, None, Target(task()), schedule, "cpu")
     optimiser = torch.optim.Adam(theirs.parameters(), lr=0.1, weight_decay=0.1)
     for _ in range(5):
         trainer.step(ANCHORS, targets)
@@ -83,15 +85,8 @@ def test_an_epoch_stops_at_its_step_cap_and_draws_new_keys():
     assert len({key for _, anchors in network.batches for key in anchors.keys}) == 18
 
 
-def test_the_score_is_the_share_of_rightly_ordered_pairs():
-    random = np.random.default_rng(0)
-    predictions, classes = random.integers(5, size=50), random.integers(2, size=50)
-    gaps = predictions[classes == 1, None] - predictions[classes == 0]
-    assert Target(binary=True).score(predictions, classes) == pytest.approx(np.mean((np.sign(gaps) + 1) / 2))
-
-
 def test_regression_is_clamped_in_prediction_and_not_in_the_loss():
-    target = Target.of(np.arange(101.0), binary=False, standardise=False)
+    target = Target.of(REGRESSION, np.arange(101.0), standardise=False)
     assert target.predictions(torch.tensor([-5.0, 40, 500])).tolist() == [2, 40, 98]
     assert target.loss(torch.tensor([500.0]), np.array([100.0])).item() == 400
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 
-class Store:
+class ArrayFiles:
     """The arrays of one table, key or column."""
 
     def __init__(self, folder: Path, *names: str) -> None:
-        # The names are the user's text, which need not make a valid file name.
+        # The names are the user's text, which may not be valid in a file name, so they are hashed.
         self.stem = folder / hashlib.sha256(repr(names).encode()).hexdigest()[:24]
 
     def path(self, part: str) -> Path:
