@@ -66,7 +66,7 @@ def write_graph(db: Database, folder: Path) -> None:
     for name, size in schema.sizes.items():
         table, times = db.table_dict[name], np.broadcast_to(ALWAYS, size)
         if name in schema.timed:
-            times = nanoseconds(table.read([table.time_col or ""])[0])
+            times = nanoseconds(table.read([table.time_col or ""])[0].cast("timestamp[ns]"))
             # With every row as a child of one parent, the index is the whole table in order of time.
             _write_index(ArrayFiles(folder, name), times, Children.of(np.zeros(size, np.int32), times, 1))
         for relation in schema.relations:
