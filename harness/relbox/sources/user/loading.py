@@ -11,6 +11,7 @@ from relbox.core import cache, files
 from relbox.core.settings import Settings
 from relbox.sources.user.built import BuiltDatabase, BuiltTables
 from relbox.sources.user.built_task import BuiltTask, task_data
+from relbox.sources.user.read.sources import open_sources
 from relbox.sources.user.spec.database import DatabaseFile
 from relbox.sources.user.spec.task import read_task
 from relbox.tasks.task_data import TaskData
@@ -35,19 +36,13 @@ def load_database(database: DatabaseFile, settings: Settings) -> BuiltDatabase:
     def build(folder: Path) -> BuiltTables:
         from relbox.sources.user.read.database import build_database
 
-        return build_database(database, folder)
+        return build_database(database, sources, folder)
 
-    stamps = [
-        (table, files.file_stamp(part))
-        for table in database.tables
-        for path in database.files(table)
-        # SQLite and DuckDB keep their latest rows in a log beside the file.
-        for part in (path, Path(f"{path}-wal"), Path(f"{path}.wal"))
-        if part.is_file() and part.stat().st_size
-    ]
     # As text, because the order of the tables and of their keys is part of the result.
     description = msgspec.json.encode(database.tables).decode()
-    folder, built = cached(settings, ["database", description, stamps], BuiltTables, build)
+    with open_sources(database) as sources:
+        versions = [source.version() for source in sources.values()]
+        folder, built = cached(settings, ["database", description, versions], BuiltTables, build)
     return BuiltDatabase(folder, built.tables, built.findings)
 
 

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.read.columns import read_table
+from relbox.sources.user.read.formats.files import Files
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.database import TableSpec
 from relbox.sources.user.sql.engine import name, open_engine
@@ -33,7 +34,8 @@ def read(tmp_path_factory):
     def read(content, file="t.csv", **options):
         (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
         try:
-            table = read_table(engine, "t", TableSpec(**options), [folder / file], "db.yaml: t")
+            spec = TableSpec(**options)
+            table = read_table(engine, "t", spec, Files("t", spec, [folder / file], "db.yaml: t"), "db.yaml: t")
         except RelboxError as error:
             return str(error)
         return engine.arrow(f"SELECT {', '.join(map(name, table.types))} FROM {table.view}").to_pydict()

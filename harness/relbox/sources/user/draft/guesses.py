@@ -8,7 +8,8 @@ from pathlib import Path
 from relbox.core.errors import RelboxError
 from relbox.sources.user.read.column_types import UnclearColumnError
 from relbox.sources.user.read.columns import TypedTable, read_table
-from relbox.sources.user.read.formats import file_format, tables_inside
+from relbox.sources.user.read.formats.embedded import tables_inside
+from relbox.sources.user.read.formats.files import Files, file_format
 from relbox.sources.user.read.keys import key_match
 from relbox.sources.user.spec.database import DatabaseFile, TableSpec
 from relbox.sources.user.spec.names import ANCHOR_TABLE
@@ -35,7 +36,7 @@ class Guess:
 
 
 def guess_database(engine: SqlEngine, folder: Path) -> dict[str, Guess]:
-    database = DatabaseFile(folder / "db.yaml", _find_tables(engine, folder))
+    database = DatabaseFile(folder / "db.yaml", _find_tables(folder))
     guesses = {table: _read(engine, database, table) for table in database.tables}
     readable = {table: (guess, guess.typed) for table, guess in guesses.items() if guess.typed}
     for table, (guess, typed) in readable.items():
@@ -53,7 +54,7 @@ def guess_database(engine: SqlEngine, folder: Path) -> dict[str, Guess]:
     return guesses
 
 
-def _find_tables(engine: SqlEngine, folder: Path) -> dict[str, TableSpec]:
+def _find_tables(folder: Path) -> dict[str, TableSpec]:
     """Numbered files (orders_1.csv, orders_2.csv) and the files of a subfolder make one table."""
     found: list[tuple[str, TableSpec]] = []
     series: dict[str, list[Path]] = {}
@@ -68,7 +69,7 @@ def _find_tables(engine: SqlEngine, folder: Path) -> dict[str, TableSpec]:
         elif match := _TABLE_FILE.fullmatch(path.name):
             series.setdefault(re.sub(r"(?<=\w)(?:[-_ ]\d+)+$", "", match[1]), []).append(path)
         elif path.suffix.lower() in _DATABASE_SUFFIXES and file_format(path) in ("sqlite", "duckdb"):
-            found += [(table, TableSpec(path=path.name, table=table)) for table in tables_inside(engine, path)]
+            found += [(table, TableSpec(path=path.name, table=table)) for table in tables_inside(path)]
     for table, paths in series.items():
         found.append((table, TableSpec(path=paths[0].name if len(paths) == 1 else [path.name for path in paths])))
     if not found:
@@ -85,7 +86,8 @@ def _read(engine: SqlEngine, database: DatabaseFile, table: str) -> Guess:
     guess = Guess(database.tables[table])
     while not guess.typed:
         try:
-            guess.typed = read_table(engine, table, guess.spec, database.files(table), table)
+            source = Files(table, guess.spec, database.files(table), table)
+            guess.typed = read_table(engine, table, guess.spec, source, table)
         except UnclearColumnError as error:
             guess.spec.types[error.column] = "text"
             guess.problems.append(str(error))

@@ -9,6 +9,7 @@ from relbox.core.errors import RelboxError
 from relbox.sources.user.draft.guesses import Guess, guess_database
 from relbox.sources.user.labels.schedule import Time, show
 from relbox.sources.user.read.columns import read_table
+from relbox.sources.user.read.sources import open_sources
 from relbox.sources.user.spec.database import DatabaseFile
 from relbox.sources.user.spec.names import as_list
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine
@@ -120,7 +121,8 @@ query: |
 def _span(engine: SqlEngine, database: DatabaseFile, table: str, time_col: str) -> tuple[Time, Time] | None:
     """From when to when the table has rows, strays aside."""
     try:
-        typed = read_table(engine, table, database.tables[table], database.files(table), table)
+        with open_sources(database) as sources:
+            typed = read_table(engine, table, database.tables[table], sources[table], table)
     except RelboxError:
         return None
     time = f"CAST({name(time_col)} AS TIMESTAMP)"

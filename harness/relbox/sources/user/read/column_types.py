@@ -1,7 +1,7 @@
 """Deciding what each column is (key, time, number, boolean or text) from its role, its type and all of its values."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
@@ -37,12 +37,12 @@ class ColumnTypes:
         self._undecided: dict[str, numbers.NumberSurvey] = {}
 
     def convert(
-        self, relation: str, columns: Sequence[str], *, untyped: bool = False, derived: bool = False
+        self, relation: str, columns: Sequence[str], *, untyped: Container[str] = (), derived: bool = False
     ) -> dict[str, str]:
         """For each column, the SQL that gives it its type."""
         self._relation, self._undecided = relation, {}
         kinds = self.engine.types(relation)
-        sql = {column: self._column(column, kinds[column], untyped, derived) for column in columns}
+        sql = {column: self._column(column, kinds[column], column in untyped, derived) for column in columns}
         for column, found in self._undecided.items():
             sql[column] = numbers.read_number(self._text(column, _MISSING), found, self._settle_mark(column, found))
         return sql

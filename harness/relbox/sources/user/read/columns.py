@@ -1,18 +1,19 @@
 """One table with its types settled and its derived columns computed, as a view of the user's own values."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.read import times
 from relbox.sources.user.read.column_types import ColumnTypes
-from relbox.sources.user.read.formats import ROW, open_source
+from relbox.sources.user.read.source import TableSource
+from relbox.sources.user.read.staging import stage
 from relbox.sources.user.spec.database import TableSpec
 from relbox.sources.user.spec.names import folded, hint
 from relbox.sources.user.sql import rules
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name
+
+ROW = name(PRIVATE + "row")
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,24 @@ class TypedTable:
     view: str
     """Has the kept columns, and ROW, which counts the rows in file order from 1."""
     types: dict[str, str]
-    inferred: bool
-    """Whether the types were found from the values."""
+    inferred: set[str]
+    """The columns whose types were found from the values."""
     where: str
     findings: list[str]
 
 
-def read_table(engine: SqlEngine, table: str, spec: TableSpec, paths: Sequence[Path], where: str) -> TypedTable:
+def read_table(engine: SqlEngine, table: str, spec: TableSpec, source: TableSource, where: str) -> TypedTable:
     times.check_zone(spec.timezone, where)
-    source = open_source(engine, table, spec, paths, where)
-    files = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    files = source.name
+    with as_refusal(files, "Export the table again."):
+        staged = stage(engine, source)
     spellings = {folded(column): column for _, column in spec.mentions()} | {folded(c): c for c in spec.derived}
-    stored = {spellings.get(folded(column), column): name(column) for column in source.columns}
+    stored = {
+        spellings.get(folded(column), column): name(column)
+        for column in engine.types(staged)
+        if not column.startswith("__index_level_")
+    }
+    untyped = {spellings.get(folded(column), column) for column in source.untyped}
     available = list(dict.fromkeys([*stored, *spec.derived]))
     for key, column in spec.mentions():
         if column not in available:
@@ -42,8 +49,8 @@ def read_table(engine: SqlEngine, table: str, spec: TableSpec, paths: Sequence[P
     types = ColumnTypes(engine, table, spec, files, source.separator)
     with as_refusal(files, "Correct the file or its description."):
         inputs = {column: value for column, value in stored.items() if column.lower() in needed}
-        relation = _select(f"(SELECT *, row_number() OVER () AS {ROW} FROM {source.relation})", inputs)
-        relation = _select(relation, types.convert(relation, list(inputs), untyped=source.untyped))
+        relation = _select(f"(SELECT *, row_number() OVER () AS {ROW} FROM {staged})", inputs)
+        relation = _select(relation, types.convert(relation, list(inputs), untyped=untyped))
         if source.untyped:
             relation = _materialize(engine, f"read:{table}", relation)
     for column, sql in spec.derived.items():
@@ -58,7 +65,8 @@ def read_table(engine: SqlEngine, table: str, spec: TableSpec, paths: Sequence[P
     engine.run(f"CREATE OR REPLACE VIEW {view} AS FROM {_select(relation, {column: name(column) for column in kept})}")
     kinds = engine.types(view)
     findings = source.findings + types.findings
-    return TypedTable(view, {column: kinds[column] for column in kept}, source.untyped, files, findings)
+    inferred = untyped | set(spec.derived) if untyped else set()
+    return TypedTable(view, {column: kinds[column] for column in kept}, inferred, files, findings)
 
 
 def _derived_inputs(engine: SqlEngine, spec: TableSpec, available: list[str], where: str) -> set[str]:

@@ -1,12 +1,13 @@
 """Building a database: checking its keys, replacing them with positions, and writing one Parquet file a table."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE, BuiltLink, BuiltTable, BuiltTables
-from relbox.sources.user.read.columns import TypedTable, read_table
-from relbox.sources.user.read.formats import ROW
+from relbox.sources.user.read.columns import ROW, TypedTable, read_table
 from relbox.sources.user.read.keys import check_primary_key, describe_link, key_match
+from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.spec.database import DatabaseFile, TableSpec
 from relbox.sources.user.sql.engine import (
     INTEGER_TYPES,
@@ -27,13 +28,13 @@ _REPRESENTABLE = "BETWEEN TIMESTAMP '1678-01-01' AND TIMESTAMP '2262-01-01'"
 _PARQUET_OPTIONS = "FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
 
 
-def build_database(database: DatabaseFile, folder: Path) -> BuiltTables:
+def build_database(database: DatabaseFile, sources: Mapping[str, TableSource], folder: Path) -> BuiltTables:
     built = BuiltTables({}, [])
     parents = {link.table for spec in database.tables.values() for link in spec.links.values()}
     with open_engine(folder) as engine:
         typed = {}
         for table, spec in database.tables.items():
-            typed[table] = read_table(engine, table, spec, database.files(table), database.where(table))
+            typed[table] = read_table(engine, table, spec, sources[table], database.where(table))
             built.findings += typed[table].findings
             with as_refusal(typed[table].where, "Correct the file or its description."):
                 check_primary_key(engine, typed[table], spec.key)
@@ -82,7 +83,9 @@ def _write(
     own = {column: f"t.{name(column)}" for column in source.types}
     if spec.time_col:
         own[spec.time_col] = f"CAST({own[spec.time_col]} AS TIMESTAMP)"
-    shown = {column: _for_methods(own[column], kind, source.inferred) for column, kind in source.types.items()}
+    shown = {
+        column: _for_methods(own[column], kind, column in source.inferred) for column, kind in source.types.items()
+    }
 
     def unused(column: str) -> str:
         return unused(column + "_") if column.lower() in map(str.lower, shown) else column

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.read.columns import TypedTable
-from relbox.sources.user.read.formats import ROW
+from relbox.sources.user.read.columns import ROW, TypedTable
 from relbox.sources.user.spec.database import CompositeKey
 from relbox.sources.user.sql.engine import SqlEngine, is_number, is_time, name
 

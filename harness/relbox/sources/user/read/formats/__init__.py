@@ -1,0 +1,1 @@
+"""The kinds of `TableSource`, one in each module."""

@@ -1,0 +1,85 @@
+"""The tables of SQLite and DuckDB files."""
+
+import contextlib
+import sqlite3
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from relbox.core.errors import RelboxError
+from relbox.sources.user.read.formats.files import file_format
+from relbox.sources.user.read.source import TableSource, column_names
+from relbox.sources.user.spec.limits import MEMORY_LIMIT
+from relbox.sources.user.spec.names import hint
+from relbox.sources.user.sql.engine import as_refusal, literal, name
+
+_BATCH_ROWS = 50_000
+
+
+def tables_inside(path: Path) -> list[str]:
+    """The tables and views of a SQLite or DuckDB file."""
+    if file_format(path) == "sqlite":
+        with _sqlite(path) as connection:
+            found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name")
+            return [table for (table,) in found if not table.startswith("sqlite_")]
+    with _duckdb(path) as engine:
+        return list(_duckdb_tables(engine))
+
+
+def sqlite_batches(path: Path, table: str, source: TableSource) -> Iterator[pa.Table]:
+    """Any column of SQLite may hold values of any type, so they are read as text."""
+    _check_table(path, table, tables_inside(path))
+    with _sqlite(path) as connection:
+        cursor = connection.execute(f"SELECT * FROM {name(table)}")
+        columns = column_names(path, [description[0] for description in cursor.description])
+        source.untyped.update(columns)
+        schema = pa.schema((column, pa.string()) for column in columns)
+        yield schema.empty_table()
+        while rows := cursor.fetchmany(_BATCH_ROWS):
+            cells = [[None if cell is None else str(cell) for cell in column] for column in zip(*rows, strict=True)]
+            yield pa.table(cells, schema=schema)
+
+
+def duckdb_batches(path: Path, table: str) -> Iterator[pa.Table]:
+    with _duckdb(path) as engine, as_refusal(str(path), "Correct the table or view."):
+        _check_table(path, table, tables := _duckdb_tables(engine))
+        reader = pa.RecordBatchReader.from_stream(engine.sql(f"FROM {tables[table]}"))
+        column_names(path, reader.schema.names)
+        yield reader.schema.empty_table()
+        yield from (pa.table(batch) for batch in reader)
+
+
+def _check_table(path: Path, table: str, tables: Collection[str]) -> None:
+    if table not in tables:
+        raise RelboxError(f"{path}: it has no table {table!r}; set `table`. {hint(table, tables)}")
+
+
+def _duckdb_tables(engine: duckdb.DuckDBPyConnection) -> dict[str, str]:
+    """From the name that users write to the name in SQL."""
+    found = engine.sql(
+        "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'file' ORDER BY ALL"
+    )
+    return {
+        table if schema == "main" else f"{schema}.{table}": f"file.{name(schema)}.{name(table)}"
+        for schema, table in found.fetchall()
+    }
+
+
+@contextlib.contextmanager
+def _duckdb(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    with duckdb.connect(config={"memory_limit": MEMORY_LIMIT, "autoinstall_known_extensions": False}) as engine:
+        with as_refusal(str(path), "Close other programs that have the database open."):
+            engine.execute(f"ATTACH {literal(path.resolve())} AS file (READ_ONLY)")
+        engine.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET temp_directory = ''")
+        yield engine
+
+
+@contextlib.contextmanager
+def _sqlite(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise RelboxError(f"{path}: SQLite cannot read it ({error}). Export the database again.") from None
