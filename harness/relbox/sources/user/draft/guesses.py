@@ -9,7 +9,8 @@ from relbox.core.errors import RelboxError
 from relbox.sources.user.read.column_types import UnclearColumnError
 from relbox.sources.user.read.columns import TypedTable, read_table
 from relbox.sources.user.read.formats.embedded import tables_inside
-from relbox.sources.user.read.formats.files import Files, file_format
+from relbox.sources.user.read.formats.files import Files
+from relbox.sources.user.read.formats.signatures import file_format
 from relbox.sources.user.read.keys import key_match
 from relbox.sources.user.spec.database import DatabaseFile, TableSpec
 from relbox.sources.user.spec.names import ANCHOR_TABLE

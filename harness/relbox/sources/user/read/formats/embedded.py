@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from relbox.core.errors import RelboxError
-from relbox.sources.user.read.formats.files import file_format
+from relbox.sources.user.read.formats.signatures import file_format
 from relbox.sources.user.read.source import TableSource, column_names
 from relbox.sources.user.spec.limits import MEMORY_LIMIT
 from relbox.sources.user.spec.names import hint

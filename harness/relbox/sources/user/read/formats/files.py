@@ -8,22 +8,12 @@ import pyarrow.parquet as pq
 
 from relbox.core import files
 from relbox.core.errors import RelboxError
+from relbox.sources.user.read.formats.signatures import file_format
 from relbox.sources.user.read.source import TableSource, column_names
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.database import TableSpec
 
 _NOT_TABLES = {".xls", ".xlsx", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".pkl", ".tar"}
-
-
-def file_format(path: Path) -> str:
-    """`parquet`, `sqlite`, `duckdb` or `text`, by the file's first bytes."""
-    with path.open("rb") as file:
-        start = file.read(16)
-    if start.startswith(b"PAR1") or path.suffix.lower() in (".parquet", ".pq"):
-        return "parquet"
-    if start.startswith(b"SQLite format 3"):
-        return "sqlite"
-    return "duckdb" if start[8:12] == b"DUCK" else "text"
 
 
 class Files(TableSource):

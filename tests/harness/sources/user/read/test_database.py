@@ -141,9 +141,9 @@ def test_rows_after_a_cutoff_do_not_change_what_is_sent(new_shop, seed):
 def test_a_warm_load_imports_neither_duckdb_nor_pandas(shop):
     shop.load()
     program = f"""
-import sys, pathlib, relbox.userdb, relbox.settings
-settings = relbox.settings.Settings.from_environment({{"RELBOX_CACHE_DIR": {str(shop.settings.cache)!r}}})
-relbox.userdb.load_task(pathlib.Path({str(shop.path)!r}), settings)
+import sys, pathlib, relbox.sources.user, relbox.core.settings
+settings = relbox.core.settings.Settings.from_environment({{"RELBOX_CACHE_DIR": {str(shop.settings.cache)!r}}})
+relbox.sources.user.load_task(pathlib.Path({str(shop.path)!r}), settings)
 print({{"duckdb", "pandas"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
