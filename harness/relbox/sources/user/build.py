@@ -15,7 +15,7 @@ from relbox.sources.user.labels.schedule import Schedule, Time, read_schedule, r
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.task import TaskFile
 from relbox.sources.user.sql.engine import literal, name
-from relbox_sdk import TaskType
+from relbox_sdk.kinds import KINDS
 
 _SPLIT_KEYS = {"train": "val_timestamp", "val": "val_timestamp", "test": "test_timestamp"}
 _SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
@@ -138,7 +138,7 @@ def _validation_start(query: LabelQuery, rows: LabelRows, anchors: Sequence[Anch
 def _why_unscorable(query: LabelQuery, rows: LabelRows) -> str | None:
     if not len(rows):
         return "has no rows"
-    if query.spec.task_type == TaskType.BINARY_CLASSIFICATION and rows.target.min() == rows.target.max():
+    if KINDS[query.spec.task_type].why_unscorable(rows.target):
         return f"has one class: {query.spec.target_col} is {rows.target[0]} in all {len(rows):,} rows"
     return None
 
