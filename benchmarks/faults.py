@@ -183,7 +183,7 @@ def campaign(name: str, faults: list[Fault], root: Path, seed: int) -> tuple[col
     with contextlib.ExitStack() as stack:
         if name == "docker":
             with open_runtime("docker", settings) as runtime:
-                method = runtime.resolve(method, "cpu").location[0]
+                method = runtime.resolve(method, "cpu").target
             engine = stack.enter_context(contextlib.closing(Engine(root / "engine")))
             list(engine.api.load_image(docker.from_env(timeout=600).api.get_image(method)))
         arena = Arena(name, root, method, engine, seed)

@@ -27,7 +27,9 @@ if (DESK / "notes").read_text().count("import") in (2, 3):
         pytest.param("slurm", 1, "sbatch", marks=pytest.mark.cluster),
     ],
 )
-def test_a_broken_sweep_resumes_to_the_unbroken_scores(where, faults, tool, unavailable):
+def test_a_broken_sweep_resumes_to_the_unbroken_scores(where, faults, tool, unavailable, request):
+    if where == "docker":
+        request.getfixturevalue("docker_engine")  # It builds the image that the campaign's own engine runs.
     if os.getuid() or not shutil.which(tool) or (where == "slurm" and "SLURM_CONF" not in os.environ):
         unavailable(f"the campaign needs root and {tool}")
     command = [sys.executable, CAMPAIGN, "--where", where, "--faults", str(faults)]

@@ -12,7 +12,8 @@ from pathlib import Path
 from relbox.core import files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.packaging.manifest import METHODS, Flavour, MethodFolder
+from relbox.packaging.catalog import METHODS
+from relbox.packaging.manifest import Flavour, MethodFolder
 
 PYTHON_VERSION = "3.11"
 SITE_PACKAGES = f"lib/python{PYTHON_VERSION}/site-packages"

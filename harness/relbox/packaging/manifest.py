@@ -5,34 +5,42 @@ import importlib.util
 import re
 import tomllib
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from relbox.core.errors import RelboxError
-from relbox.core.settings import ASSETS
-from relbox.core.spelling import suggestion
+import msgspec
 
-METHODS = ASSETS / "methods"
+from relbox.core.errors import RelboxError
+from relbox.core.spelling import suggestion
+from relbox.packaging.catalog import METHODS
+
 NAME_PATTERN = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*")
 Flavour = Literal["cpu", "cuda"]
-_FOLDER_KEYS = {"shared", "torch", "test_requirements", "methods"}
-_METHOD_KEYS = {"name", "entry", "summary"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class MethodFolder:
+class _Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys of one method: at the top of the file, or in a [[methods]] table."""
+
+    name: str = ""
+    entry: str = ""
+    summary: str = ""
+
+
+class _Manifest(_Entry, frozen=True, kw_only=True):
+    """All keys of `method.toml`."""
+
+    methods: tuple[_Entry, ...] = ()
+    shared: tuple[str, ...] = ()
+    """Packages under `methods/shared` that the code imports."""
+    torch: bool = False
+    """Whether it is locked twice, with torch's CPU build and with its CUDA build."""
+    test_requirements: tuple[str, ...] = ()
+
+
+class MethodFolder(_Manifest, frozen=True, kw_only=True):
     """One method that a folder offers."""
 
-    name: str
-    entry: str
-    summary: str
     folder: Path
-    shared: tuple[str, ...]
-    """Packages under `methods/shared` that the code imports."""
-    torch: bool
-    """Whether it is locked twice, with torch's CPU build and with its CUDA build."""
-    test_requirements: tuple[str, ...]
 
     @property
     def built_in(self) -> bool:
@@ -86,38 +94,24 @@ def tree_digest(files: dict[str, Path], *extra: str) -> str:
 def read_folder(folder: Path) -> list[MethodFolder]:
     path = folder / "method.toml"
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        manifest = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _Manifest)
     except FileNotFoundError:
         raise RelboxError(f"{folder} has no method.toml; `relbox new FOLDER` starts a method.") from None
+    except msgspec.ValidationError as error:
+        reason = str(error).replace("Object contains unknown field", "unknown key").replace("$.", "")
+        raise RelboxError(f"{path}: {reason}. The keys are {', '.join(sorted(_Manifest.__struct_fields__))}.") from None
     except ValueError as error:
         raise RelboxError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    shared = document.get("shared", [])
-    if not isinstance(shared, list) or not all((METHODS / "shared" / str(name)).is_dir() for name in shared):
+    if not all((METHODS / "shared" / name).is_dir() for name in manifest.shared):
         offered = ", ".join(sorted(library.name for library in (METHODS / "shared").glob("relbox_*")))
         raise RelboxError(f"{path}: `shared` must be a list of libraries out of {offered}.")
-    entries = document.get("methods") or [{key: document[key] for key in document.keys() - _FOLDER_KEYS}]
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise RelboxError(f"{path}: write each of several methods as a [[methods]] table.")
-    for entry in entries:
-        if unknown := sorted(entry.keys() - _METHOD_KEYS):
-            keys = ", ".join(sorted(_METHOD_KEYS | _FOLDER_KEYS))
-            raise RelboxError(f"{path}: unknown key `{unknown[0]}`; the keys are {keys}.")
-        if not NAME_PATTERN.fullmatch(str(entry.get("name", ""))):
-            raise RelboxError(f'{path}: `name` must be lower-case letters, digits and dashes, such as "my-model".')
-        if not re.fullmatch(r"[\w.]+:\w+", str(entry.get("entry", ""))):
-            raise RelboxError(f'{path}: `entry` must name a module and a class, such as "model:Mean".')
-    return [
-        MethodFolder(
-            name=str(entry["name"]),
-            entry=entry["entry"],
-            summary=str(entry.get("summary", "")),
-            folder=folder.resolve(),
-            shared=tuple(shared),
-            torch=bool(document.get("torch")),
-            test_requirements=tuple(document.get("test_requirements", ())),
-        )
-        for entry in entries
-    ]
+    entries = manifest.methods or (manifest,)
+    if not all(NAME_PATTERN.fullmatch(each.name) for each in entries):
+        raise RelboxError(f'{path}: `name` must be lower-case letters, digits and dashes, such as "my-model".')
+    if not all(re.fullmatch(r"[\w.]+:\w+", each.entry) for each in entries):
+        raise RelboxError(f'{path}: `entry` must name a module and a class, such as "model:Mean".')
+    common = msgspec.structs.asdict(manifest)
+    return [MethodFolder(**common | msgspec.structs.asdict(each), folder=folder.resolve()) for each in entries]
 
 
 def built_in_methods() -> dict[str, MethodFolder]:

@@ -1,4 +1,4 @@
-"""The Apptainer runtime, for clusters: the method's OCI image as a SIF file, contained and without a network."""
+"""The Apptainer runtime, for clusters: the method's OCI image as a SIF file, without the host's folders or a network."""
 
 import contextlib
 import csv
@@ -21,7 +21,7 @@ from relbox.runtimes.docker import DockerRuntime, check_protocol, engine_errors
 
 _FILE_SOURCES = {"docker-archive": sif.from_archive, "sif": sif.from_file}
 # Sites bind their shared disks into every container, and the labels lie on those.
-_CONTAINED = ["--containall", "--cleanenv", "--no-eval", "--no-mount", "cwd,bind-paths,hostfs"]
+_ISOLATION_OPTIONS = ["--containall", "--cleanenv", "--no-eval", "--no-mount", "cwd,bind-paths,hostfs"]
 # For the same reason Apptainer gets none of its own variables, such as APPTAINER_BIND.
 _HOST_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "HOME", "USER")
 
@@ -57,12 +57,21 @@ class ApptainerRuntime(Runtime):
             return self._program(method, sif.from_registry(method, self.settings))
         with contextlib.closing(engine), engine_errors():
             source = engine.resolve(method, flavour)
-            return self._program(method, sif.from_engine(engine.api, source.location[0], self.settings), source)
+            return self._program(method, sif.from_engine(engine.api, source.target, self.settings), source)
 
     def start(self, program: Program, launch: Launch) -> Process:
         sockets, scratch = self.socket_folder(), scratch_folder(self.settings)
         weights = {name: f"{WEIGHTS_MOUNT}/{name}" for name in launch.weights}
-        command = ["apptainer", "--silent", "run", *_CONTAINED, "--workdir", str(scratch), "--home", "/home/relbox"]
+        command = [
+            "apptainer",
+            "--silent",
+            "run",
+            *_ISOLATION_OPTIONS,
+            "--workdir",
+            str(scratch),
+            "--home",
+            "/home/relbox",
+        ]
         command += ["--pwd", "/tmp", "--hostname", "relbox", *_mount(sockets, SOCKET_MOUNT)]
         for name, folder in launch.weights.items():
             command += _mount(folder, weights[name], "ro")
@@ -76,11 +85,11 @@ class ApptainerRuntime(Runtime):
         variables = {name: host[name] for name in _HOST_VARIABLES if name in host}
         variables |= {f"APPTAINERENV_{name}": value for name, value in inside.items()}
         return ChildProcess(
-            [*command, program.location[0]], variables, socket_folder=sockets, scratch=scratch, weights=weights
+            [*command, program.target], variables, socket_folder=sockets, scratch=scratch, weights=weights
         )
 
     def check_program(self, program: Program) -> None:
-        cache.require_intact(Path(program.location[0]).parent)
+        cache.require_intact(Path(program.target).parent)
 
     def _program(self, title: str, found: sif.Sif, source: Program | None = None) -> Program:
         check_protocol(title, found.labels)
@@ -91,7 +100,7 @@ class ApptainerRuntime(Runtime):
             title=title,
             code_digest=source.code_digest if source else str(image.id or image.sif_digest).removeprefix("sha256:"),
             image=image,
-            location=(found.path if can_mount() else str(sif.unpacked(found, self.settings)),),
+            target=found.path if can_mount() else str(sif.unpacked(found, self.settings)),
             built_in=bool(source and source.built_in),
         )
 

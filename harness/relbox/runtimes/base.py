@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from relbox.core import janitor
 from relbox.core.image import Image
@@ -30,8 +30,10 @@ class Program:
     """As the user named it."""
     code_digest: str
     image: Image | None = None
-    location: tuple[str, ...]
-    """What the runtime starts: an image id, a SIF file, or an environment and a code folder."""
+    target: str
+    """What the runtime starts: an image's id, a SIF file or a virtual environment."""
+    code: Path | None = None
+    """The frozen copy of the method's code, where no image holds it."""
     built_in: bool = False
 
     @property
@@ -52,7 +54,7 @@ class Launch:
 
     @property
     def environment(self) -> dict[str, str]:
-        """A library that counts the machine's cores would start more threads than the cap allows."""
+        """Variables that keep libraries from starting a thread for each of the machine's cores."""
         names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
         # By default the idle threads of OpenMP and OpenBLAS spin for milliseconds, which slows a fit many times over
         # on a busy machine. This little spinning costs a small fit a sixth on an idle one, and less would cost more.
@@ -89,11 +91,12 @@ class Process(abc.ABC):
 
 
 class Runtime(abc.ABC):
-    name: ClassVar[Literal["docker", "apptainer", "local"]]
+    name: ClassVar[str]
+    """Its key in `relbox.core.runtimes.RUNTIMES`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        # Short, because a socket's path must stay under 108 bytes, and private, because sockets are open to all.
+        # A socket's path must stay under 108 bytes. The folder is private, because the sockets in it are open to all.
         self.sockets = Path(tempfile.mkdtemp(prefix="relbox-", dir="/tmp"))
         janitor.watch("folder", str(self.sockets))
 

@@ -85,7 +85,7 @@ class DockerRuntime(Runtime):
             # A stranger's label could claim any code.
             code_digest=(labels["org.relbox.code"] if folder else found["Id"]).removeprefix("sha256:"),
             image=Image(id=found["Id"], digest=_pullable(method, found)),
-            location=(found["Id"],),
+            target=found["Id"],
             built_in=bool(folder and folder.built_in),
         )
 
@@ -121,7 +121,7 @@ class DockerRuntime(Runtime):
         )
         with engine_errors():
             container = self.api.create_container(
-                program.location[0],
+                program.target,
                 hostname="relbox",
                 # The engine then sets up no network at all, which halves the start. That leaves /etc/hosts to us.
                 network_disabled=not launch.network,
@@ -142,7 +142,7 @@ class DockerRuntime(Runtime):
 
     def keep(self, program: Program) -> None:
         with engine_errors():
-            self.api.tag(program.location[0], "localhost/relbox-predictors", program.identity[-12:])
+            self.api.tag(program.target, "localhost/relbox-predictors", program.identity[-12:])
 
     def check_health(self) -> None:
         with engine_errors():

@@ -27,18 +27,18 @@ class LocalRuntime(Runtime):
         venv = environment(folder.lock(flavour), self.settings)
         with contextlib.suppress(PermissionError):
             os.utime(venv)  # Pruning goes by last use.
-        location = (str(venv), str(code.method_code(folder, flavour, digest, venv, self.settings)))
-        return Program(title=method, code_digest=digest, location=location, built_in=folder.built_in)
+        frozen = code.method_code(folder, flavour, digest, venv, self.settings)
+        return Program(title=method, code_digest=digest, target=str(venv), code=frozen, built_in=folder.built_in)
 
     def adopt(self, title: str, folder: Path) -> Program:
         """The program whose code folder was kept elsewhere, as in a saved predictor."""
         sources = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
         digest, venv = tree_digest(sources), environment(folder / code.LOCK_FILE, self.settings)
-        location = (str(venv), str(code.frozen_code(sources, digest, venv, self.settings, {})))
-        return Program(title=title, code_digest=digest, location=location)
+        frozen = code.frozen_code(sources, digest, venv, self.settings, {})
+        return Program(title=title, code_digest=digest, target=str(venv), code=frozen)
 
     def start(self, program: Program, launch: Launch) -> Process:
-        venv, sources = program.location
+        venv, sources = program.target, str(program.code)
         sockets, scratch = self.socket_folder(), scratch_folder(self.settings)
         variables = launch.environment | {
             "PATH": os.pathsep.join([f"{venv}/bin", os.defpath]),
@@ -60,8 +60,9 @@ class LocalRuntime(Runtime):
         )
 
     def check_program(self, program: Program) -> None:
-        venv, sources = map(Path, program.location)
-        cache.require_intact(sources.parent)
+        assert program.code
+        cache.require_intact(program.code.parent)
+        venv = Path(program.target)
         if not _is_as_installed(venv):
             (venv / "complete").unlink(missing_ok=True)
             raise InfrastructureError(
@@ -71,7 +72,7 @@ class LocalRuntime(Runtime):
 
 
 def _is_as_installed(venv: Path) -> bool:
-    """By the sizes that the wheels list, and the files' times. Too slow to ask before every run."""
+    """Compare each file's size with its wheel's list, and its time with the install's. Too slow for every run."""
     sizes = collections.defaultdict(set)  # Two wheels may hold one path.
     try:
         installed = (venv / "complete").stat().st_mtime

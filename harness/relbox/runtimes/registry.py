@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from relbox.core import cache
 from relbox.core.errors import InfrastructureError
+from relbox.core.runtimes import is_isolated
 from relbox.core.settings import Settings
 from relbox.runtimes.base import Runtime
 
@@ -21,7 +22,7 @@ def open_runtime(name: str | None, settings: Settings) -> Iterator[Runtime]:
         if name:
             raise
         runtime, reason = _create("local", settings), "No Docker engine answers. "
-    if runtime.name == "local":
+    if not is_isolated(runtime.name):
         print(f"{reason}Running locally, without isolation; the results are marked so.", file=sys.stderr)
     with contextlib.closing(runtime), cache.in_use(settings.cache):
         yield runtime

@@ -22,13 +22,13 @@ REQUIRED = ("cache", "local")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     subject: str
     ok: bool
     detail: str
 
 
-def diagnose(settings: Settings) -> Iterator[Finding]:
+def diagnose(settings: Settings) -> Iterator[Check]:
     checks: dict[str, tuple[Callable[[Settings], str], str]] = {
         "machine": (_machine, ""),
         "cache": (_cache, "Set RELBOX_CACHE_DIR to a folder that you can write, on a disk with file locks."),
@@ -41,9 +41,9 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
     }
     for subject, (check, advice) in checks.items():
         try:
-            yield Finding(subject, True, check(settings))
+            yield Check(subject, True, check(settings))
         except (RelboxError, OSError, ImportError) as error:
-            yield Finding(subject, False, f"{str(error).rstrip('.')}. {advice}")
+            yield Check(subject, False, f"{str(error).rstrip('.')}. {advice}")
 
 
 def _machine(_: Settings) -> str:

@@ -4,6 +4,7 @@ import pytest
 from toy_tasks import write_method
 
 from relbox.core.errors import RelboxError
+from relbox.packaging.catalog import built_in_summaries
 from relbox.packaging.code import code_digest
 from relbox.packaging.manifest import built_in_methods, find_folder
 
@@ -57,3 +58,7 @@ def test_every_lock_has_hashes_and_no_address(method):
         text = method.lock(flavour).read_text()
         assert "://" not in text
         assert len(re.findall(r"^\w.*\\\n +--hash=sha256:", text, re.M)) == len(re.findall(r"^\w", text, re.M)) > 0
+
+
+def test_the_quick_list_of_built_ins_agrees_with_the_manifests():
+    assert built_in_summaries() == {name: method.summary for name, method in built_in_methods().items()}

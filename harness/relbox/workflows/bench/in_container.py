@@ -28,7 +28,7 @@ from relbox.workflows.bench.job import Job, run_job
 from relbox.workflows.bench.summary import report
 
 _ENGINE_SOCKET = "/var/run/docker.sock"
-_ORDERS = "/run/orders"
+_JOB_FILE = "/run/job"
 
 
 def tag_harness_image(settings: Settings) -> str:
@@ -38,7 +38,7 @@ def tag_harness_image(settings: Settings) -> str:
     return f"{name}:latest"
 
 
-def run_contained(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, *, as_json: bool) -> int:
+def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, *, as_json: bool) -> int:
     """Returns the container's exit status."""
     assert isinstance(runtime, DockerRuntime)
     api, settings, labels = runtime.api, runtime.settings, {janitor.OWNER_LABEL: runtime.owner}
@@ -49,14 +49,14 @@ def run_contained(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, *,
     engine, group = (str(socket), socket.stat().st_gid) if sys.platform == "linux" else (_ENGINE_SOCKET, 0)
     with engine_errors(), contextlib.ExitStack() as cleanup:
         image = images.harness_image(api, settings)["Id"]
-        orders = runtime.sockets / "orders"
-        orders.write_bytes(pickle.dumps((job, methods, Image(id=image), as_json)))
+        job_file = runtime.sockets / "job"
+        job_file.write_bytes(pickle.dumps((job, methods, Image(id=image), as_json)))
         volume = api.create_volume(labels=labels)["Name"]
         cleanup.callback(api.prune_volumes, filters={"label": f"{janitor.OWNER_LABEL}={runtime.owner}"})
         mounts = [
             Mount(SOCKET_MOUNT, volume, type="volume"),
             Mount(_ENGINE_SOCKET, engine, type="bind"),
-            Mount(_ORDERS, str(orders), type="bind", read_only=True),
+            Mount(_JOB_FILE, str(job_file), type="bind", read_only=True),
             *(Mount(str(folder), str(folder), type="bind") for folder in {settings.cache, job.results}),
         ]
         container = api.create_container(
@@ -95,8 +95,8 @@ def run_contained(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, *,
     return status
 
 
-def _serve_orders() -> int:
-    job, methods, image, as_json = pickle.loads(Path(_ORDERS).read_bytes())
+def _run_job_file() -> int:
+    job, methods, image, as_json = pickle.loads(Path(_JOB_FILE).read_bytes())
     try:
         with contextlib.closing(DockerRuntime(Settings.from_environment())) as runtime:
             return report(run_job(job, methods, runtime, image), as_json=as_json)
@@ -106,4 +106,4 @@ def _serve_orders() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_serve_orders())
+    sys.exit(_run_job_file())

@@ -21,7 +21,7 @@ class Cluster:
     """What to ask of Slurm for each job."""
 
     cpus: int | None = None
-    """Apart from `Options`, which are checked against the machine that submits."""
+    """It is kept out of `Options`, because those are checked against the machine that submits."""
     job_seconds: float | None = None
     sbatch: Mapping[str, str] = field(default_factory=dict)
     gpu_sbatch: Mapping[str, str] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from relbox.workflows.sweep.groups import Cell, Group, run_cell
 
 
 def shares(options: Options, parallel: int) -> list[tuple[Options, int]]:
-    """The options and the memory cap of each place. Runs that competed for cores would distort their recorded times."""
+    """The options and the memory cap of each of the parallel runs. Runs that competed for cores would distort their recorded times."""
     if parallel < 1:
         raise RelboxError(f"`--jobs` must be 1 or more, not {parallel}.")
     cpus = options.cpus or max(available_cpus() // parallel, 1)
@@ -38,7 +38,7 @@ def shares(options: Options, parallel: int) -> list[tuple[Options, int]]:
 
 
 def run_here(group: Group, cells: Sequence[Cell], methods: Mapping[str, ReadyMethod], runtime: Runtime) -> None:
-    """Threads will do: the work is in the methods' processes, and those end with this one."""
+    """Threads are enough, because the work is done in the methods' processes."""
     free: queue.SimpleQueue[tuple[Options, int]] = queue.SimpleQueue()
     for share in shares(group.job.options, group.parallel):
         free.put(share)

@@ -31,7 +31,7 @@ class State(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class RunStatus:
     cell: Cell
     state: State
     detail: str = ""
@@ -47,9 +47,9 @@ class Standing:
 _UNDER_WAY = (State.RUNNING, State.QUEUED)
 
 
-def survey(group: Group, runtime: Runtime, admitted: Mapping[str, ReadyMethod] | None = None) -> list[Standing]:
-    """A run's id takes its image and its data. So neither is built or fetched for a run of which there is no trace."""
-    methods, job = dict(admitted or {}), group.job
+def survey(group: Group, runtime: Runtime, ready: Mapping[str, ReadyMethod] | None = None) -> list[RunStatus]:
+    """A run's id depends on its image and data. Those are built or fetched only for runs that were started."""
+    methods, job = dict(ready or {}), group.job
     # Before the records are read, so that a job that ends between the two is not taken for a lost one.
     jobs = queue.read() if group.cluster else {}
     records = read_records(job.results)[0]
@@ -72,7 +72,7 @@ def survey(group: Group, runtime: Runtime, admitted: Mapping[str, ReadyMethod] |
         placed = [dataclasses.replace(method, device=device) for device in sorted(devices)]
         return [make_run(job, each, cell.task, cell.seed, runtime.settings) for each in placed]
 
-    def has_trace(cell: Cell) -> bool:
+    def was_started(cell: Cell) -> bool:
         return cell.folder.exists() or any(
             names[cell.method] in (None, record.method)
             and record.seed == cell.seed
@@ -80,37 +80,37 @@ def survey(group: Group, runtime: Runtime, admitted: Mapping[str, ReadyMethod] |
             for record in records
         )
 
-    standings = []
+    statuses = []
     stored = {record.run_id: record for record in records}
     for cell in group.cells():
-        if admitted is None and not has_trace(cell):
-            standings.append(Standing(cell, State.NEW))
+        if ready is None and not was_started(cell):
+            statuses.append(RunStatus(cell, State.NEW))
         elif runs := runs_of(cell):
-            standings.append(_standing(cell, runs, stored.get, jobs.get(cell.key)))
-    return standings
+            statuses.append(_status(cell, runs, stored.get, jobs.get(cell.key)))
+    return statuses
 
 
-def _standing(
+def _status(
     cell: Cell, runs: list[Run], stored: Callable[[str], Record | None], job: queue.QueuedJob | None
-) -> Standing:
+) -> RunStatus:
     for run in runs:
         if record := run.finished():
             failed = sum(trial.error is not None for trial in record.trials)
-            return Standing(
+            return RunStatus(
                 cell, State.DONE, f"{failed} of {len(record.trials)} trials failed" if failed else "", record
             )
     trials = max(len(list(run.journal.folder.glob("trial-*"))) for run in runs)
     kept = [f"{trials} trials finished"] if trials else []
     if job:
-        return Standing(cell, State.RUNNING if job.running else State.QUEUED, "; ".join([job.remark, *kept]))
+        return RunStatus(cell, State.RUNNING if job.running else State.QUEUED, "; ".join([job.remark, *kept]))
     if any(map(_is_held, runs)):
-        return Standing(cell, State.RUNNING, "".join(kept))
+        return RunStatus(cell, State.RUNNING, "".join(kept))
     logs = [f"log: {log}" for log in sorted(cell.folder.glob("*.out"), key=lambda log: log.stat().st_mtime)[-1:]]
     if failures := [record for run in runs if (record := stored(run.id)) and record.status == "failed"]:
         last = max(failures, key=lambda record: record.created)
         state = State.METHOD_FAULT if last.fault == "method" else State.INFRASTRUCTURE_FAULT
-        return Standing(cell, state, "; ".join([str(last.error), *logs]), last)
-    return Standing(cell, State.INTERRUPTED if trials or cell.folder.exists() else State.NEW, "; ".join(kept + logs))
+        return RunStatus(cell, state, "; ".join([str(last.error), *logs]), last)
+    return RunStatus(cell, State.INTERRUPTED if trials or cell.folder.exists() else State.NEW, "; ".join(kept + logs))
 
 
 def _is_held(run: Run) -> bool:

@@ -9,33 +9,33 @@ from relbox.runtimes.registry import open_runtime
 from relbox.workflows.bench.job import admit
 from relbox.workflows.sweep import local, slurm
 from relbox.workflows.sweep.groups import Group
-from relbox.workflows.sweep.survey import Standing, survey
+from relbox.workflows.sweep.survey import RunStatus, survey
 
 
-def look(groups: Sequence[Group]) -> list[Standing]:
+def survey_groups(groups: Sequence[Group]) -> list[RunStatus]:
     """The state of every run. Nothing is started."""
     with _opened(groups) as runtimes:
         return [each for group, runtime in zip(groups, runtimes, strict=True) for each in survey(group, runtime)]
 
 
-def sweep(groups: Sequence[Group], *, retry_failed: bool, wait: bool) -> list[Standing]:
+def sweep(groups: Sequence[Group], *, retry_failed: bool, wait: bool) -> list[RunStatus]:
     """Start the runs that are due, and return the state of all. Slurm's are waited for only with `wait`."""
     with _opened(groups) as runtimes:
         ready = []
         for group, runtime in zip(groups, runtimes, strict=True):
             methods = admit(group.job, runtime, prepare_only=group.gpu_elsewhere)
             ready.append((group, runtime, dict(zip(group.job.methods, methods, strict=True))))
-        for group, runtime, admitted in ready:
-            standings = survey(group, runtime, admitted)
-            due = [each.cell for each in standings if each.is_due(retry_failed=retry_failed)]
-            say(f"{', '.join(method.name for method in admitted.values())}: {len(due)} of {len(standings)} runs to do")
+        for group, runtime, built in ready:
+            statuses = survey(group, runtime, built)
+            due = [each.cell for each in statuses if each.is_due(retry_failed=retry_failed)]
+            say(f"{', '.join(method.name for method in built.values())}: {len(due)} of {len(statuses)} runs to do")
             if group.cluster:
-                slurm.submit(group, due, admitted)
+                slurm.submit(group, due, built)
             else:
-                local.run_here(group, due, admitted, runtime)
+                local.run_here(group, due, built, runtime)
         if wait and (submitted := [cell for group in groups if group.cluster for cell in group.cells()]):
             slurm.wait(submitted)
-        return [each for group, runtime, admitted in ready for each in survey(group, runtime, admitted)]
+        return [each for group, runtime, built in ready for each in survey(group, runtime, built)]
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from relbox.cli import main
 def test_only_relboxs_unused_images_are_pruned_and_only_when_named(tmp_path_factory, monkeypatch, capsys, unavailable):
     if os.getuid() or not shutil.which("dockerd"):
         unavailable("an engine of the test's own needs root and dockerd")
-    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[3] / "benchmarks")
     from fault_rigs import Engine
 
     folder = tmp_path_factory.mktemp("e")  # Short, for the engine's sockets.

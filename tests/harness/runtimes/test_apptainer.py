@@ -128,7 +128,7 @@ def test_the_same_image_gives_the_same_score_and_is_contained(tmp_path, monkeypa
     monkeypatch.setattr("relbox.runtimes.apptainer.can_mount", lambda: False)
     with contextlib.closing(ApptainerRuntime(Settings.from_environment())) as runtime:
         ready = ready_method(str(method), runtime, Options(weights={"w": tmp_path / "weights"}))
-        assert Path(ready.program.location[0]).is_dir()
+        assert Path(ready.program.target).is_dir()
         with contextlib.closing(ready.start(runtime)) as session:
             assert session.description.name == "toy"
 
@@ -137,10 +137,10 @@ def test_an_archive_and_a_sif_file_need_no_engine(engineless, tiny_image, docker
     monkeypatch.setattr("relbox.runtimes.apptainer.can_mount", lambda: True)
     image = tiny_image("tiny-archived")
     program = engineless.resolve(f"docker-archive:{save(docker_engine, image, tmp_path / 'tiny:1, saved.tar')}", "cpu")
-    digest = f"sha256:{files.file_digest(Path(program.location[0]))}"
+    digest = f"sha256:{files.file_digest(Path(program.target))}"
     assert (program.image.id, program.image.digest, program.image.sif_digest) == (image, None, digest)
 
-    copied = engineless.resolve(f"sif:{shutil.copy(program.location[0], tmp_path / 'tiny.sif')}", "cpu")
+    copied = engineless.resolve(f"sif:{shutil.copy(program.target, tmp_path / 'tiny.sif')}", "cpu")
     assert (copied.image.id, copied.identity) == (None, digest)
 
 
