@@ -8,7 +8,6 @@ import argparse
 import collections
 import contextlib
 import itertools
-import json
 import random
 import shutil
 import subprocess
@@ -25,9 +24,9 @@ from tabulate import tabulate
 
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
+from relbox.records.folder import read_run
 from relbox.records.journal import Journal
-from relbox.records.predictions import read_predictions
-from relbox.records.store import read_record, read_records
+from relbox.records.store import read_records
 from relbox.runtimes.registry import open_runtime
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -120,9 +119,8 @@ class Arena:
             time.sleep(0.05)
         for folder in self.scene.results.glob("[!.]*"):
             try:
-                if folder.name not in self.scene.damaged_runs and read_record(folder).status == "ok":
-                    read_predictions(folder / "val.parquet"), read_predictions(folder / "test.parquet")
-                    json.loads((folder / "log.json").read_bytes())
+                if folder.name not in self.scene.damaged_runs and (run := read_run(folder)).record.status == "ok":
+                    run.predictions("val"), run.predictions("test"), run.log()
             except (RelboxError, OSError, ValueError) as error:
                 raise BrokenPromiseError(f"a record is half written: {error}") from None
         for record in read_records(self.scene.results)[0]:

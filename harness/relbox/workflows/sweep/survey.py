@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from relbox.core import files
 from relbox.packaging.manifest import find_folder
 from relbox.protocol.method import ReadyMethod, ready_method
-from relbox.protocol.run import Run
 from relbox.records.record import Record
 from relbox.records.store import read_records
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import censored_task
 from relbox.sources.suites import TASK_TYPES
 from relbox.workflows.bench.job import make_run
+from relbox.workflows.bench.run import Run
 from relbox.workflows.sweep import queue
 from relbox.workflows.sweep.groups import Cell, Group
 
