@@ -10,7 +10,7 @@ from relbox.workflows.bench.request import Benchmark
 from relbox.workflows.sweep import views
 from relbox.workflows.sweep.request import Scheduling, make_groups
 from relbox.workflows.sweep.survey import State
-from relbox.workflows.sweep.sweep import look, sweep
+from relbox.workflows.sweep.sweep import survey_groups, sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +35,14 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     given = arguments.given(args, Benchmark) | arguments.given(args, Scheduling)
     groups = make_groups(args.methods, given, settings, read_only=args.dry_run or args.status)
     if args.dry_run or args.status:
-        standings = look(groups)
+        statuses = survey_groups(groups)
     else:
         # Threads cannot be interrupted, so Ctrl-C ends the process at once. Nothing is lost, and the janitor tidies.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        standings = sweep(groups, retry_failed=args.retry_failed, wait=args.wait)
+        statuses = sweep(groups, retry_failed=args.retry_failed, wait=args.wait)
     if args.json:
-        print(views.json_lines(standings, retry_failed=args.retry_failed))
+        print(views.json_lines(statuses, retry_failed=args.retry_failed))
     else:
-        print(views.plan(standings, retry_failed=args.retry_failed) if args.dry_run else views.status(standings))
+        print(views.plan(statuses, retry_failed=args.retry_failed) if args.dry_run else views.status(statuses))
     good = (State.DONE, State.RUNNING, State.QUEUED)
-    return 0 if args.dry_run or args.status or all(each.state in good for each in standings) else 1
+    return 0 if args.dry_run or args.status or all(each.state in good for each in statuses) else 1

@@ -4,7 +4,7 @@ from relbox.core.console import say
 from relbox.core.errors import MethodError
 from relbox.core.settings import Settings
 from relbox.runtimes.registry import open_runtime
-from relbox.workflows.bench.job import admit
+from relbox.workflows.bench.job import ready_methods
 from relbox.workflows.bench.request import Benchmark
 from relbox.workflows.sweep.preparation import prepare_task
 
@@ -13,7 +13,7 @@ def prepare(request: Benchmark, settings: Settings) -> bool:
     """True if all succeeded. One that fails stops no other."""
     job, succeeded = request.job(read_only=True), True
     with open_runtime(request.runtime, request.settings(settings)) as runtime:
-        for method in admit(job, runtime, prepare_only=True):
+        for method in ready_methods(job, runtime, prepare_only=True):
             for task in job.tasks:
                 try:
                     prepare_task(job, method, task, runtime)

@@ -22,4 +22,4 @@ def build(
         raise RelboxError("Name a method to build, or pass --harness.")
     with open_runtime(runtime_name, settings) as runtime:
         for method in methods:
-            yield runtime.resolve(method, flavour).location[0]
+            yield runtime.resolve(method, flavour).target

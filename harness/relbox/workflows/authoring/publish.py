@@ -25,10 +25,10 @@ def publish(method: str, target: str, options: Options, settings: Settings) -> s
     if options.runtime not in (None, "docker"):
         raise RelboxError("Publishing needs the docker runtime.")
     with contextlib.closing(DockerRuntime(settings)) as runtime:
-        image = runtime.resolve(method, options.flavour).location[0]
+        image = runtime.resolve(method, options.flavour).target
         if not report_findings(verify(method, runtime, options), sys.stderr):
             raise RelboxError(f"{method} failed verification, so nothing was pushed.")
-        if runtime.resolve(method, options.flavour).location[0] != image:
+        if runtime.resolve(method, options.flavour).target != image:
             raise RelboxError(f"{method} changed while it was verified, so nothing was pushed; try again.")
         with engine_errors():
             return images.push(runtime.api, image, repository, tag or "latest")

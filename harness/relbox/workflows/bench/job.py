@@ -45,7 +45,7 @@ def check_seeds(seeds: Sequence[int]) -> None:
         raise RelboxError(f"Seeds must be from 0 to {2**31 - 1}, not {list(seeds)}.")
 
 
-def admit(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[ReadyMethod]:
+def ready_methods(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[ReadyMethod]:
     """Fetch and check all data, and build every method, so that nothing is refused after work has begun."""
     tasks: list[Task] = []
     for text in job.tasks:

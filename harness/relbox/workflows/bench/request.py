@@ -16,7 +16,7 @@ from relbox.records.record import Record
 from relbox.records.store import UNFINISHED
 from relbox.runtimes.registry import open_runtime
 from relbox.sources.suites import choose_tasks
-from relbox.workflows.bench.job import Job, admit, check_seeds, run_job
+from relbox.workflows.bench.job import Job, check_seeds, ready_methods, run_job
 from relbox.workflows.bench.summary import report
 
 
@@ -52,18 +52,18 @@ def bench(request: Benchmark) -> list[Record]:
     """What `relbox bench` does. A refused input raises RelboxError. A failed run has the status `failed`."""
     job = request.job()
     with open_runtime(request.runtime, request.settings(Settings.from_environment())) as runtime:
-        return list(run_job(job, admit(job, runtime), runtime))
+        return list(run_job(job, ready_methods(job, runtime), runtime))
 
 
 def bench_and_print(request: Benchmark, settings: Settings, *, as_json: bool, harness_in_container: bool) -> int:
     """Returns the command's exit status."""
     job = request.job()
     with open_runtime(request.runtime, request.settings(settings)) as runtime:
-        methods = admit(job, runtime)
+        methods = ready_methods(job, runtime)
         if harness_in_container and runtime.name == "docker":
-            from relbox.workflows.bench.in_container import run_contained
+            from relbox.workflows.bench.in_container import run_in_container
 
-            return run_contained(job, methods, runtime, as_json=as_json)
+            return run_in_container(job, methods, runtime, as_json=as_json)
         return report(run_job(job, methods, runtime), as_json=as_json)
 
 

@@ -85,7 +85,7 @@ def save(
     pq.write_table(pa.table({"id": entity_ids}), folder / _ENTITIES_FILE)
     runtime.keep(method.program)
     if predictor.image is None:
-        shutil.copytree(method.program.location[1], folder / "code", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(str(method.program.code), folder / "code", ignore=shutil.ignore_patterns("__pycache__"))
     archive.pack(target, {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()})
 
 

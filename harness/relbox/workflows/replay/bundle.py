@@ -33,7 +33,7 @@ def export_run(results: Path, run_id: str, target: Path, settings: Settings) -> 
         contextlib.closing(DockerRuntime(settings)) as runtime,
         tempfile.NamedTemporaryFile(dir=scratch_folder(settings)) as file,
     ):
-        image = recorded_image(record.image, f"run {record.run_id}", runtime, Options()).location[0]
+        image = recorded_image(record.image, f"run {record.run_id}", runtime, Options()).target
         with engine_errors():
             file.writelines(runtime.api.get_image(image))
         file.flush()

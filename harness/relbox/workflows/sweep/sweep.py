@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from relbox.core.console import say
 from relbox.runtimes.base import Runtime
 from relbox.runtimes.registry import open_runtime
-from relbox.workflows.bench.job import admit
+from relbox.workflows.bench.job import ready_methods
 from relbox.workflows.sweep import local, slurm
 from relbox.workflows.sweep.groups import Group
 from relbox.workflows.sweep.survey import RunStatus, survey
@@ -23,7 +23,7 @@ def sweep(groups: Sequence[Group], *, retry_failed: bool, wait: bool) -> list[Ru
     with _opened(groups) as runtimes:
         ready = []
         for group, runtime in zip(groups, runtimes, strict=True):
-            methods = admit(group.job, runtime, prepare_only=group.gpu_elsewhere)
+            methods = ready_methods(group.job, runtime, prepare_only=group.gpu_elsewhere)
             ready.append((group, runtime, dict(zip(group.job.methods, methods, strict=True))))
         for group, runtime, built in ready:
             statuses = survey(group, runtime, built)
