@@ -1,4 +1,4 @@
-"""The Apptainer runtime, for clusters: the method's OCI image as a SIF file, without the host's folders or a network."""
+"""The Apptainer runtime, for clusters: the method's image as a SIF file, without the host's folders or a network."""
 
 import contextlib
 import csv

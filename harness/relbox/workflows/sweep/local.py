@@ -14,7 +14,7 @@ from relbox.workflows.sweep.groups import Cell, Group, run_cell
 
 
 def shares(options: Options, parallel: int) -> list[tuple[Options, int]]:
-    """The options and the memory cap of each of the parallel runs. Runs that competed for cores would distort their recorded times."""
+    """The options and memory cap of each parallel run. Runs that shared cores would distort their recorded times."""
     if parallel < 1:
         raise RelboxError(f"`--jobs` must be 1 or more, not {parallel}.")
     cpus = options.cpus or max(available_cpus() // parallel, 1)
