@@ -22,6 +22,7 @@ from relbox.core.settings import Settings
 from relbox.packaging.environments import environment
 from relbox.packaging.manifest import METHODS, require_folder
 from relbox.sources.loading import censored_task
+from relbox.sources.suites import find_task
 
 _WORKER = Path(__file__).with_name("features_worker.py")
 _COSTS = ("seconds", "cpu_seconds", "gigabytes")
@@ -30,7 +31,7 @@ _TASK_FIELDS = ("entity_table", "entity_col", "time_col", "target_col")
 
 def real_case(task: str, settings: Settings) -> dict:
     """The inner split's database and train rows."""
-    split = censored_task(task, settings).splits.inner
+    split = censored_task(find_task(task), settings).splits.inner
     return {
         "tables": {
             name: (

@@ -22,6 +22,7 @@ from relbox.core.settings import Settings
 from relbox.packaging.environments import environment
 from relbox.packaging.manifest import METHODS, require_folder
 from relbox.sources.loading import censored_task
+from relbox.sources.suites import find_task
 from relbox.tasks.table_file import TableFile
 from relbox_sdk import Database, Split, Table
 
@@ -48,7 +49,7 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=SHARED)
     args = parser.parse_args()
     settings = replace(Settings.from_environment(), relbench_cache=(args.shared / "data" / "relbench").resolve())
-    files = censored_task("rel-f1/driver-dnf", settings).splits.inner
+    files = censored_task(find_task("rel-f1/driver-dnf"), settings).splits.inner
     db = Database(table_dict={name: table(file) for name, file in files.tables.items()}, cutoff=files.cutoff)
     split = Split(db=db, train=table(files.labels["train"]), val=table(files.labels["val"]))
     minilm = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.safetensors"])

@@ -37,11 +37,12 @@ def relbox(task: str, runtime_name: str | None = None) -> dict[str, float]:
     from relbox.protocol.method import ready_method
     from relbox.runtimes.registry import open_runtime
     from relbox.sources.loading import load_task
+    from relbox.sources.suites import find_task
     from relbox.tasks.splits import make_splits
     from relbox_sdk.wire import method_pb2 as pb
 
     settings = Settings.from_environment()
-    splits, times = timed(lambda: make_splits(load_task(task, settings), settings))
+    splits, times = timed(lambda: make_splits(load_task(find_task(task), settings), settings))
     if not runtime_name:
         return times | {
             "rows": sum(table.rows for each in (splits.inner, splits.outer) for table in each.tables.values())

@@ -1,4 +1,4 @@
-"""Loading a task from whichever source its name points to."""
+"""Loading a task from its source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relbox.core.settings import Settings
 from relbox.sources.relbench import version2
-from relbox.sources.suites import DEMO, TASK_TYPES, choose_tasks
+from relbox.sources.suites import DEMO, FoundTask
 from relbox.tasks.splits import Splits, make_splits
 from relbox.tasks.task_data import TaskData
 
@@ -21,26 +21,24 @@ class CensoredTask:
     splits: Splits
 
 
-def censored_task(text: str, settings: Settings) -> CensoredTask:
-    data = load_task(text, settings)
+def censored_task(task: FoundTask, settings: Settings) -> CensoredTask:
+    data = load_task(task, settings)
     return CensoredTask(
         name=data.name,
-        file=None if text in TASK_TYPES else Path(text).resolve(),
+        file=task.file and task.file.resolve(),
         data_state=data.data_state,
         findings=data.findings,
         splits=make_splits(data, settings),
     )
 
 
-def load_task(text: str, settings: Settings) -> TaskData:
-    """`text` is `database/task` or the path of a task's YAML file."""
-    choose_tasks(None, [text])
-    database, _, name = text.partition("/")
+def load_task(task: FoundTask, settings: Settings) -> TaskData:
+    database, _, name = task.text.partition("/")
     # The sources are imported on use: a run on RelBench should not wait for a YAML parser.
-    if text not in TASK_TYPES or text in DEMO:
+    if task.file or task.text in DEMO:
         from relbox.sources import user
 
-        return user.demo_task(name, settings) if text in DEMO else user.load_task(Path(text), settings)
+        return user.load_task(task.file, settings) if task.file else user.demo_task(name, settings)
     if settings.relbench3:
         from relbox.sources.relbench import version3
 

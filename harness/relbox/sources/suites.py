@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from relbox.core.errors import RelboxError
 from relbox.core.spelling import suggestion
@@ -18,14 +18,30 @@ TASK_TYPES = DEMO | {
 }
 
 
-def choose_tasks(suite: str | None, tasks: Sequence[str]) -> list[str]:
-    """The tasks of a command, each once: those named, else the suite's, else the demo's."""
+class FoundTask(NamedTuple):
+    """A task that is known to exist. Its data have not been read."""
+
+    text: str
+    """What the user gave: `database/task`, or a path."""
+    file: Path | None = None
+    """The YAML file of a user's task. A built-in task has none."""
+
+
+def find_task(text: str) -> FoundTask:
+    """A built-in name goes before a file of that name."""
+    if text in TASK_TYPES:
+        return FoundTask(text)
+    if not Path(text).is_file():
+        raise RelboxError(
+            f"Unknown task `{text}`.{suggestion(text, TASK_TYPES)} Give `database/task` (see `relbox list`) or the "
+            "path of a task's YAML file."
+        )
+    return FoundTask(text, Path(text))
+
+
+def choose_tasks(suite: str | None, tasks: Sequence[str]) -> list[FoundTask]:
+    """The tasks of a command, each once: the suite's and those named, or else the demo's."""
     if suite is not None and suite not in SUITES:
         raise RelboxError(f"Unknown suite `{suite}`.{suggestion(suite, SUITES)} The suites are {', '.join(SUITES)}.")
-    for task in tasks:
-        if task not in TASK_TYPES and not Path(task).is_file():
-            raise RelboxError(
-                f"Unknown task `{task}`.{suggestion(task, TASK_TYPES)} Give `database/task` (see `relbox list`) or the "
-                "path of a task's YAML file."
-            )
-    return list(dict.fromkeys([*(SUITES[suite] if suite else ()), *tasks])) or SUITES["demo"]
+    texts = [*(SUITES[suite] if suite else ()), *tasks] or SUITES["demo"]
+    return [find_task(text) for text in dict.fromkeys(texts)]

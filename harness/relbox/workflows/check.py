@@ -4,6 +4,7 @@ from typing import Any
 
 from relbox.core.settings import Settings
 from relbox.sources.loading import load_task
+from relbox.sources.suites import find_task
 from relbox.sources.user.summary import pool, summarize
 
 __all__ = ["check", "pool"]
@@ -11,4 +12,4 @@ __all__ = ["check", "pool"]
 
 def check(task: str, settings: Settings) -> dict[str, Any]:
     """The task's summary. Raises RelboxError if the task fails a guard."""
-    return summarize(load_task(task, settings))
+    return summarize(load_task(find_task(task), settings))

@@ -19,6 +19,7 @@ from relbox.protocol.servers import Servers
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import CensoredTask, censored_task
+from relbox.sources.suites import FoundTask
 from relbox.workflows.bench.recording import execute
 from relbox.workflows.bench.run import Run
 from relbox_sdk import Task
@@ -31,12 +32,12 @@ class Job:
     """Every method on every task with every seed."""
 
     methods: Sequence[str]
-    tasks: Sequence[str]
+    tasks: Sequence[FoundTask]
     seeds: Sequence[int]
     options: Options
     results: Path
     bars: bool = False
-    censored: Mapping[str, CensoredTask] = field(default_factory=dict)
+    censored: Mapping[FoundTask, CensoredTask] = field(default_factory=dict)
     """Tasks that were loaded beforehand, for a harness that cannot reach their sources."""
 
 
@@ -48,15 +49,15 @@ def check_seeds(seeds: Sequence[int]) -> None:
 def ready_methods(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> list[ReadyMethod]:
     """Fetch and check all data, and build every method, so that nothing is refused after work has begun."""
     tasks: list[Task] = []
-    for text in job.tasks:
-        data = censored_task(text, runtime.settings)
+    for found in job.tasks:
+        data = censored_task(found, runtime.settings)
         for finding in data.findings:
             say(f"{data.name}: {finding}")
         check_scorable(data.name, data.splits)
         tasks.append(data.splits.outer.task)
     methods = [ready_method(text, runtime, job.options, prepare_only=prepare_only) for text in job.methods]
     for method in methods:
-        unfit = [text for text, task in zip(job.tasks, tasks, strict=True) if not method.supports(task)]
+        unfit = [found.text for found, task in zip(job.tasks, tasks, strict=True) if not method.supports(task)]
         if len(unfit) == len(tasks):
             raise RelboxError(f"{method.name} does not take {tasks[0].task_type} tasks, such as {unfit[0]}.")
         if unfit:
@@ -68,7 +69,7 @@ def ready_methods(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> 
 
 
 def make_run(
-    job: Job, method: ReadyMethod, task: str, seed: int, settings: Settings, harness_image: Image | None = None
+    job: Job, method: ReadyMethod, task: FoundTask, seed: int, settings: Settings, harness_image: Image | None = None
 ) -> Run:
     data = job.censored.get(task) or censored_task(task, settings)
     return Run(

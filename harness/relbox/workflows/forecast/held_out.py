@@ -16,6 +16,7 @@ from relbox.protocol.procedure import check_scorable
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import CensoredTask
+from relbox.sources.suites import FoundTask
 from relbox.sources.user import load_task
 from relbox.sources.user.labels.schedule import read_schedule
 from relbox.sources.user.loading import load_database
@@ -56,16 +57,16 @@ def run_held_out(
 ) -> Sequence[Record]:
     """The method's record, then the constants'. They are kept in the cache, so the next forecast skips them."""
     plain = Options(runtime=options.runtime, cpus=options.cpus, memory_bytes=options.memory_bytes)
-    records = []
+    found, records = FoundTask(task.name, task.file), []
     for each in (method, *(ready_method(name, runtime, plain) for name in _CONSTANTS if name != method.name)):
         job = Job(
             methods=[each.name],
-            tasks=[task.name],
+            tasks=[found],
             seeds=[seed],
             options=options if each is method else plain,
             results=runtime.settings.cache / "held-out",
             bars=bars,
-            censored={task.name: task},
+            censored={found: task},
         )
         (record,) = run_job(job, [each], runtime)
         if record.error:

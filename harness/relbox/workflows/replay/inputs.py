@@ -15,7 +15,7 @@ from relbox.protocol.method import ReadyMethod, ready_program
 from relbox.records.record import Record
 from relbox.runtimes.base import Program, Runtime
 from relbox.sources.loading import censored_task
-from relbox.sources.suites import TASK_TYPES
+from relbox.sources.suites import find_task
 from relbox.tasks.splits import Splits
 
 
@@ -23,13 +23,17 @@ def recorded_data(record: Record, results: Path, task: str | None, settings: Set
     """`task` says where a YAML task is now."""
     if task is None and record.task_file:
         task = os.path.normpath(results.resolve() / Path(record.task_file).expanduser())
-    if task is not None and task not in TASK_TYPES and not Path(task).is_file():
-        raise RelboxError(f"The task {record.task} is not at {task}; give its YAML file with `--task`.")
+    try:
+        found = find_task(task or record.task)
+    except RelboxError:
+        if task is None:
+            raise
+        raise RelboxError(f"The task {record.task} is not at {task}; give its YAML file with `--task`.") from None
     state, _, revision = record.data_state.partition("@")
     source = (settings.relbench3 or revision) if state == "relbench-3" else ""
     if state == "relbench-3" and not source:
         raise RelboxError(f"Run {record.run_id} used a folder of RelBench 3's data; give it with `--relbench3`.")
-    data = censored_task(task or record.task, dataclasses.replace(settings, relbench3=source))
+    data = censored_task(found, dataclasses.replace(settings, relbench3=source))
     if changed := _differences(record.fingerprints, data.splits.fingerprints):
         raise RelboxError(
             f"The data of {record.task} are not those of run {record.run_id} (data state {record.data_state}, here "

@@ -12,6 +12,7 @@ from relbox.core.settings import Settings
 from relbox.protocol.method import ReadyMethod, ready_program
 from relbox.records.record import Record
 from relbox.runtimes.base import Program, Runtime
+from relbox.sources.suites import FoundTask
 from relbox.workflows.bench.job import Job, run_job
 from relbox_sdk.wire import method_pb2 as pb
 
@@ -56,12 +57,12 @@ class Cell:
 
     group: Group
     method: str
-    task: str
+    task: FoundTask
     seed: int | None
 
     @property
     def title(self) -> str:
-        return f"{self.method} on {self.task}" + (f", seed {self.seed}" if self.seed else "")
+        return f"{self.method} on {self.task.text}" + (f", seed {self.seed}" if self.seed else "")
 
     @property
     def key(self) -> str:
@@ -71,7 +72,7 @@ class Cell:
     def folder(self) -> Path:
         """Exists once the run has been started or submitted, and holds Slurm's logs."""
         job, settings, options = self.group.job, self.group.settings, self.group.job.options
-        names = [Path(text).resolve() if Path(text).exists() else text for text in (self.method, self.task)]
+        names = [Path(text).resolve() if Path(text).exists() else text for text in (self.method, self.task.text)]
         budget = [options.profile, options.trials, float(options.time_limit), options.trial_time_limit]
         given = [options.runtime, options.memory_bytes, bool(options.gpus), options.weights, settings.relbench3]
         return cache.entry_path(settings.cache, "sweeps", [job.results.resolve(), names, self.seed, budget, given])
@@ -85,5 +86,5 @@ def run_cell(cell: Cell, program: Program, runtime: Runtime, options: Options, m
     job = dataclasses.replace(cell.group.job, tasks=[cell.task], seeds=[cell.seed], options=options)
     records = list(run_job(job, [method], runtime))
     if not records:
-        raise RelboxError(f"{method.name} does not take the task type of {cell.task}.")
+        raise RelboxError(f"{method.name} does not take the task type of {cell.task.text}.")
     return records[0]

@@ -7,11 +7,12 @@ from relbox.protocol.method import ReadyMethod
 from relbox.protocol.runner import open_runner
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import censored_task
+from relbox.sources.suites import FoundTask
 from relbox.workflows.bench.job import Job
 from relbox_sdk.wire import method_pb2 as pb
 
 
-def prepare_task(job: Job, method: ReadyMethod, task: str, runtime: Runtime) -> None:
+def prepare_task(job: Job, method: ReadyMethod, task: FoundTask, runtime: Runtime) -> None:
     data = censored_task(task, runtime.settings)
     title = f"{method.name} on {data.name}"
     if not method.description.prepare_stages or not method.supports(data.splits.outer.task):

@@ -12,7 +12,6 @@ from relbox.records.record import Record
 from relbox.records.store import read_records
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import censored_task
-from relbox.sources.suites import TASK_TYPES
 from relbox.workflows.bench.job import make_run
 from relbox.workflows.bench.run import Run
 from relbox.workflows.sweep import queue
@@ -76,7 +75,7 @@ def survey(group: Group, runtime: Runtime, ready: Mapping[str, ReadyMethod] | No
         return cell.folder.exists() or any(
             names[cell.method] in (None, record.method)
             and record.seed == cell.seed
-            and (record.task == cell.task if cell.task in TASK_TYPES else record.task_file)
+            and (record.task_file if cell.task.file else record.task == cell.task.text)
             for record in records
         )
 

@@ -13,7 +13,7 @@ from relbox.workflows.sweep.survey import RunStatus, State
 def json_lines(statuses: Sequence[RunStatus], *, retry_failed: bool) -> str:
     def fields(run: RunStatus) -> dict[str, object]:
         cell = run.cell
-        own = {"method": cell.method, "task": cell.task, "seed": cell.seed, "state": run.state}
+        own = {"method": cell.method, "task": cell.task.text, "seed": cell.seed, "state": run.state}
         own |= {"due": run.is_due(retry_failed=retry_failed), "detail": run.detail}
         recorded = ("run_id", "metric", "val_score", "test_score", "default_test_score")
         return own | {name: getattr(run.record, name, None) for name in recorded}
@@ -25,7 +25,7 @@ def plan(statuses: Sequence[RunStatus], *, retry_failed: bool) -> str:
     """Every run, and what the sweep would do with it."""
     due = [run.is_due(retry_failed=retry_failed) for run in statuses]
     rows = [
-        [each.cell.method, each.cell.task, each.cell.seed, each.state, "run" if is_due else "skip"]
+        [each.cell.method, each.cell.task.text, each.cell.seed, each.state, "run" if is_due else "skip"]
         for each, is_due in zip(statuses, due, strict=True)
     ]
     table = tabulate(rows, ["method", "task", "seed", "state", "action"], disable_numparse=True)

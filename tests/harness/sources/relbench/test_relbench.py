@@ -12,7 +12,7 @@ from loopback import COMMIT, serve_files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.loading import censored_task, load_task
-from relbox.sources.suites import RELBENCH, SUITES
+from relbox.sources.suites import RELBENCH, SUITES, find_task
 
 TASK = "rel-f1/driver-top3"
 
@@ -68,23 +68,23 @@ def test_the_suite_has_the_papers_21_tasks(shared):
 def test_data_are_fetched_once_and_are_official_until_edited(archives, settings):
     with serve_files(archives) as (url, asked):
         settings = dataclasses.replace(settings, relbench_url=url)
-        assert load_task(TASK, settings).data_state == "relbench-2.1.2"
+        assert load_task(find_task(TASK), settings).data_state == "relbench-2.1.2"
         circuits = settings.relbench_cache / "rel-f1" / "db" / "circuits.parquet"
         pq.write_table(pq.read_table(circuits).slice(1), circuits)
-        assert load_task(TASK, settings).data_state == "relbench-2.1.2-unofficial"
+        assert load_task(find_task(TASK), settings).data_state == "relbench-2.1.2-unofficial"
     assert sorted(asked) == sorted(archives)
 
 
 def test_a_corrupt_download_is_refused_and_not_kept(archives, settings):
     with serve_files({path: body[:-1] for path, body in archives.items()}) as (url, _):
         with pytest.raises(RelboxError, match=r"rel-f1/db\.zip is corrupt"):
-            load_task(TASK, dataclasses.replace(settings, relbench_url=url))
+            load_task(find_task(TASK), dataclasses.replace(settings, relbench_url=url))
         assert not [path for path in settings.relbench_cache.rglob("*") if path.is_file() and path.stat().st_size]
 
 
 def test_relbench_3_folder_is_another_state_with_the_same_fingerprints(f1, layout3, settings):
-    old = censored_task(TASK, dataclasses.replace(settings, relbench_cache=f1.parent))
-    new = censored_task(TASK, dataclasses.replace(settings, relbench3=str(layout3.parent)))
+    old = censored_task(find_task(TASK), dataclasses.replace(settings, relbench_cache=f1.parent))
+    new = censored_task(find_task(TASK), dataclasses.replace(settings, relbench3=str(layout3.parent)))
     assert (old.data_state, new.data_state) == ("relbench-2.1.2-unofficial", "relbench-3")
     assert old.splits.fingerprints == new.splits.fingerprints
 
@@ -94,5 +94,5 @@ def test_relbench_3_on_the_hub_is_pinned_to_the_first_files_commit(layout3, sett
     served = {f"{root}/{COMMIT}/{path.relative_to(layout3.parent)}": path.read_bytes() for path in layout3.rglob("*.*")}
     served[f"{root}/main/rel-f1/manifest.yaml"] = (layout3 / "manifest.yaml").read_bytes()
     with serve_files(served) as (url, _):
-        data = load_task(TASK, dataclasses.replace(settings, relbench3="main", environ={"HF_ENDPOINT": url}))
+        data = load_task(find_task(TASK), dataclasses.replace(settings, relbench3="main", environ={"HF_ENDPOINT": url}))
     assert (data.data_state, len(data.test)) == (f"relbench-3@{COMMIT}", 726)

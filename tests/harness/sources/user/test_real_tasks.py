@@ -13,7 +13,7 @@ from relbox.cli import main
 from relbox.core.settings import Settings
 from relbox.sources import user
 from relbox.sources.loading import load_task
-from relbox.sources.suites import RELBENCH, SUITES
+from relbox.sources.suites import RELBENCH, SUITES, find_task
 from relbox.sources.user.spec.database import read_database
 from relbox.sources.user.summary import summarize
 
@@ -70,7 +70,9 @@ def test_the_rel_f1_examples_give_relbenchs_labels(shared, settings, tmp_path):
     (folder / "db").symlink_to(shared / "data" / "relbench" / "rel-f1" / "db")
     for task in SUITES["rel-f1"]:
         ours = user.load_task(tmp_path / f"{task}.yaml", settings)
-        official = load_task(task, Settings(cache=settings.cache, relbench_cache=shared / "data" / "relbench"))
+        official = load_task(
+            find_task(task), Settings(cache=settings.cache, relbench_cache=shared / "data" / "relbench")
+        )
         assert ours.task == official.task
         for part in "train", "val", "test":
             columns = getattr(ours, part).column_names
