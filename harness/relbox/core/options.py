@@ -41,7 +41,9 @@ class Budget:
 class Machine:
     """What a method runs in, and what it is given."""
 
-    runtime: str | None = Option("default: docker where an engine answers, else local", choices=RUNTIMES).default(None)
+    runtime: str | None = Option("default: docker where an engine answers, else sandbox", choices=RUNTIMES).default(
+        None
+    )
     cpus: int | None = Option("default: all", "N", int).default(None)
     memory_bytes: int | None = Option("default: 90%% of the machine's", "SIZE", size).default(None)
     gpus: str | None = Option("`all`, or device numbers such as 0,1", "WHICH").default(None)

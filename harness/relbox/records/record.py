@@ -1,5 +1,7 @@
-"""The result record, format 1: what `run.json` holds. Every later release must read it."""
+"""The result record: what `run.json` holds. A field that format 1 lacks has the default that is true of it."""
 
+import json
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -44,6 +46,16 @@ class Seconds(Struct, kw_only=True):
     predict: float = 0.0
     total: float = 0.0
 
+    @classmethod
+    def of(cls, prepare: float, trials: Iterable[Trial], final_fits: Collection[Any]) -> "Seconds":
+        parts = {
+            "prepare": prepare,
+            "tuning": sum(trial.fit_seconds + trial.predict_seconds for trial in trials),
+            "refit": sum(fit.fit_seconds for fit in final_fits),
+            "predict": sum(fit.predict_seconds for fit in final_fits),
+        }
+        return cls(**{name: float(part) for name, part in parts.items()}, total=float(sum(parts.values())))
+
 
 class Rows(Struct, kw_only=True):
     """Of the outer split. Trials leave out the rows of entities that are newer than the validation cut-off."""
@@ -62,17 +74,40 @@ class Hardware(Struct, kw_only=True):
     device: str = "cpu"
 
 
+class Limits(Struct, kw_only=True):
+    """What the user allowed the run."""
+
+    time_seconds: float
+    trial_seconds: float | None = None
+    """None: half of what the run had left."""
+    memory_bytes: int | None = None
+    """None: the default cap, which is in `Hardware`."""
+
+
 class Record(Struct, kw_only=True):
     format_version: int
+    """The format that it was written in."""
     run_id: str
     created: str
     """UTC, ISO 8601."""
     method: str
+    built_in: bool | None = None
+    """False for a folder or an image, whatever its name. None in format 1."""
+    label: str | None = None
+    """The user's name for a variant of the method."""
+    config: dict[str, Any] = {}
+    """The values that the user fixed in every configuration."""
     kind: Literal["model", "system"]
+    task_types: list[str] = []
+    """Those that the method takes. Empty in format 1."""
     code_digest: str
     """Identifies the method's version: the hash of its sources and lock, or the id of an image given by reference."""
     task: str
-    task_type: Literal["binary_classification", "regression"]
+    task_type: str
+    history: Literal["frozen", "rolling"] = "frozen"
+    per_event: bool = False
+    classes: list[str] = []
+    """For a multiclass task, the user's value of each class, in the order of a prediction's probabilities."""
     task_file: str | None = None
     """For a YAML task, its path from the results folder."""
     data_state: str
@@ -85,10 +120,16 @@ class Record(Struct, kw_only=True):
     trial_budget: int
     custom_budget: bool = False
     """Whether the budget differs from the one that the profile declares."""
+    limits: Limits | None = None
+    """None in format 1."""
+    sealed: bool = False
+    """Whether each test anchor was predicted before the method saw anything later. Format 1: if all have one time."""
+    steps: int = 1
+    """In how many calls the test anchors were handed over."""
     status: Literal["ok", "failed"]
     error: str | None = None
     fault: Literal["method", "infrastructure"] | None = None
-    metric: Literal["roc_auc", "mae"]
+    metric: str
     val_score: float | None = None
     test_score: float | None = None
     default_test_score: float | None = None
@@ -100,7 +141,7 @@ class Record(Struct, kw_only=True):
     """The selected configuration first, then the default if it differs."""
     seconds: Seconds
     peak_memory_bytes: int = 0
-    runtime: Literal["docker", "apptainer", "local"]
+    runtime: str
     image: Image | None = None
     harness_image: Image | None = None
     harness_version: str
@@ -108,3 +149,15 @@ class Record(Struct, kw_only=True):
     weights: dict[str, str] = {}
     """`name/file` to SHA-256."""
     hardware: Hardware
+
+    @property
+    def name(self) -> str:
+        return variant_name(self.method, self.label, self.config)
+
+
+def variant_name(method: str, label: str | None, config: Mapping[str, Any]) -> str:
+    """`lightgbm`, `lightgbm (shallow)`, or without a label `lightgbm (max_depth=3)`."""
+    values = (
+        f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in sorted(config.items())
+    )
+    return f"{method} ({label or ', '.join(values)})" if label or config else method
