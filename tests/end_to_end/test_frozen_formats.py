@@ -40,4 +40,4 @@ def test_a_version_1_client_is_served():
             printed = subprocess.check_output([sys.executable, V1 / "client.py", server.socket])
         finally:
             server.stop()
-    assert json.loads(printed) == ["constant-per-entity", 1, 7.0, 1.5]
+    assert json.loads(printed) == ["constant-per-entity", 2, 7.0, 1.5]

@@ -1,7 +1,6 @@
 """The harness's side of the gRPC contract with one started server. Nothing that comes back is trusted."""
 
 import contextlib
-import datetime
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -9,17 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+import pyarrow as pa
 
 from relbox.core import files
 from relbox.core.errors import InfrastructureError, MethodError, UnclearError
 from relbox.runtimes.base import Launch, Program, Runtime
 from relbox.tasks.splits import SplitFiles
-from relbox.tasks.table_file import TableFile
+from relbox.tasks.steps import Step
+from relbox.tasks.table_file import TableFile, parquet_bytes
 from relbox_sdk.wire import CHUNK_BYTES, PROTOCOL_VERSION, call_shapes
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import task_message, to_micros
 
 _START_SECONDS = 300
-_MICROSECOND = datetime.timedelta(microseconds=1)
+# A step whose files are no larger than this in all takes a single call.
+_INLINE_BYTES = 2 << 20
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", 4 << 20),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -78,6 +81,27 @@ class Session:
                 self.put(Path(table.path), table.digest, deadline)
                 self._tables.add(table.digest)
         self._unary("LoadSplit", split_message(phase, split), deadline)
+
+    def step_message(self, step: Step, deadline: float) -> pb.Step:
+        """Large files are stored in the server first."""
+        room = _INLINE_BYTES
+
+        def file(rows: pa.Table) -> pb.Step.File:
+            nonlocal room
+            content = parquet_bytes(rows)
+            if len(content) <= room:
+                room -= len(content)
+                return pb.Step.File(content=content)
+            chunks = (pb.Chunk(data=content[at : at + CHUNK_BYTES]) for at in range(0, len(content), CHUNK_BYTES))
+            return pb.Step.File(digest=self._unary("Put", chunks, deadline).digest)
+
+        return pb.Step(
+            cutoff_micros=to_micros(step.cutoff),
+            tables={name: file(rows) for name, rows in step.tables.items()},
+            late_links={name: file(rows) for name, rows in step.late_links.items()},
+            labels=None if step.labels is None else file(step.labels),
+            anchors=None if step.anchors is None else file(step.anchors),
+        )
 
     def release(self, fit_id: str) -> None:
         with contextlib.suppress(MethodError, InfrastructureError, TimeoutError):
@@ -149,18 +173,10 @@ def split_message(phase: pb.Phase, split: SplitFiles) -> pb.Split:
         keys = [pb.Table.ForeignKey(column=column, parent=parent) for column, parent in file.fkeys.items()]
         return pb.Table(name=name, digest=file.digest, pkey_col=file.pkey_col, time_col=file.time_col, fkeys=keys)
 
-    task = split.task
     return pb.Split(
         phase=phase,
-        task=pb.Task(
-            task_type=f"TASK_TYPE_{task.task_type.upper()}",
-            entity_table=task.entity_table,
-            entity_col=task.entity_col,
-            time_col=task.time_col,
-            target_col=task.target_col,
-            window_micros=task.timedelta // _MICROSECOND,
-        ),
-        cutoff_micros=(split.cutoff - datetime.datetime(1970, 1, 1)) // _MICROSECOND,
+        task=task_message(split.task),
+        cutoff_micros=to_micros(split.cutoff),
         tables=[table(*item) for item in split.tables.items()],
         labels=[table(*item) for item in split.labels.items()],
     )

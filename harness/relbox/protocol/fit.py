@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from relbox.core import files
@@ -18,10 +19,13 @@ from relbox.protocol.client import Session
 from relbox.protocol.loaded import LoadedServer
 from relbox.protocol.prepare import max_output_bytes
 from relbox.protocol.runner import Listener
-from relbox.protocol.scoring import check_predictions
+from relbox.protocol.scoring import read_predictions
+from relbox.tasks.steps import Step
+from relbox_sdk import Explanation
 from relbox_sdk.wire import method_pb2 as pb
 
 _MAX_JSON_BYTES = 64 << 10
+_EXPLANATION_BYTES = 16 << 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +49,8 @@ class FitResult:
     peak_memory_bytes: int = 0
     carry: Any = None
     notes: dict[str, Any] = field(default_factory=dict)
+    sealed: bool = True
+    """False if test anchors of several times were answered at once."""
 
 
 class FitHandle:
@@ -59,6 +65,9 @@ class FitHandle:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._id = uuid.uuid4().hex
+        split = server.split
+        self._rows = split.labels["val" if server.phase == pb.PHASE_INNER else "test"].rows
+        self._items = split.tables[split.task.item_table].rows if split.task.item_table else 0
         self._facts: dict[str, Any] = {"fit_seconds": 0.0, "predict_seconds": 0.0}
 
     def result(self, predictions: np.ndarray) -> FitResult:
@@ -69,21 +78,56 @@ class FitHandle:
 
     def fit_and_predict(self) -> np.ndarray:
         """The predictions for the split's validation rows, or in the outer split for its test rows."""
-        rows = self._server.split.labels["val" if self._server.phase == pb.PHASE_INNER else "test"].rows
-        common: dict[str, Any] = {"fit_id": self._id, "seed": self._runner.seed, "time_limit_seconds": self._seconds}
         self._runner.progress.show(self.fit.title)
+        common: dict[str, Any] = {"fit_id": self._id, "seed": self._runner.seed, "time_limit_seconds": self._seconds}
+        common["config_json"] = json.dumps(dict(self.fit.config))
+        if self.fit.restore_from:
+            self.restore()
+        elif self._runner.method.is_system:
+            with self._timed("fit_seconds"):
+                return self._ask("Run", pb.RunRequest(**common))
+        else:
+            request = pb.FitRequest(phase=self._server.phase, threads=self._threads, **common)
+            request.carry_json = "" if self.fit.carry is None else json.dumps(self.fit.carry)
+            with self._timed("fit_seconds"):
+                self._facts["carry"] = self._carry(self._call("Fit", request).carry_json or "null")
+        return self.predict()
+
+    def restore(self) -> None:
+        assert self.fit.restore_from
         with self._timed("fit_seconds"):
-            if self.fit.restore_from:
-                self._restore(self.fit.restore_from)
-            elif self._runner.method.is_system:
-                return self._ask("Run", pb.RunRequest(**common), rows)
-            else:
-                config, carry = json.dumps(self.fit.config), self.fit.carry
-                request = pb.FitRequest(phase=self._server.phase, config_json=config, threads=self._threads, **common)
-                request.carry_json = "" if carry is None else json.dumps(carry)
-                self._facts["carry"] = self._json("carry", self._call("Fit", request).carry_json or "null")
+            digest = files.file_digest(self.fit.restore_from)
+            self._session.put(self.fit.restore_from, digest, self._deadline)
+            self._call("Restore", pb.RestoreRequest(fit_id=self._id, digest=digest))
+
+    def predict(self, step: Step | None = None) -> np.ndarray:
+        """The predictions for the step's anchors, which are none if it has none; or for the split's own."""
         with self._timed("predict_seconds"):
-            return self._ask("Predict", pb.PredictRequest(fit_id=self._id), rows)
+            request = pb.PredictRequest(fit_id=self._id)
+            if step:
+                request.step.CopyFrom(self._session.step_message(step, self._deadline))
+                self._items += len(step.tables.get(self._server.split.task.item_table or "", ()))
+                if step.anchors is None:
+                    self._call("Predict", request)
+                    return np.empty(0)
+                self._rows = len(step.anchors)
+            return self._ask("Predict", request)
+
+    def explain(self) -> list[Explanation]:
+        """For the anchors that were answered last."""
+        answer = io.BytesIO()
+        with self._timed(None):
+            self._call("Explain", pb.FitHandle(fit_id=self._id), answer, _EXPLANATION_BYTES * self._rows)
+        try:
+            explanations = msgspec.json.decode(answer.getvalue(), type=list[Explanation])
+        except msgspec.DecodeError as error:
+            raise MethodError(f"returned something other than explanations: {error}") from None
+        if len(explanations) != self._rows:
+            raise MethodError(f"returned {len(explanations)} explanations for {self._rows} rows; return one per row")
+        return explanations
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self._seconds
 
     def save(self, target: Path) -> None:
         with target.open("wb") as file, self._timed(None):
@@ -92,21 +136,27 @@ class FitHandle:
     def release(self) -> None:
         self._session.release(self._id)
 
-    def _restore(self, source: Path) -> None:
-        digest = files.file_digest(source)
-        self._session.put(source, digest, self._deadline)
-        self._call("Restore", pb.RestoreRequest(fit_id=self._id, digest=digest))
-
-    def _ask(self, name: str, request: object, rows: int) -> np.ndarray:
-        answer = io.BytesIO()
+    def _ask(self, name: str, request: object) -> np.ndarray:
+        task, answer = self._server.split.task, io.BytesIO()
         # Leave room for too many predictions, so that the error can say how many came.
-        done = self._call(name, request, answer, 16 * rows + (64 << 20))
-        notes = self._json("notes", done.notes_json or "{}")
+        done = self._call(name, request, answer, 16 * self._rows * task.kind.width(task) + (64 << 20))
+        notes = self._runner.log.clean(_json("notes", done.notes_json or "{}", parse_constant=lambda _: None))
         self._facts["notes"] = notes if isinstance(notes, dict) else {"notes": notes}
         self._facts["peak_memory_bytes"] = min(done.peak_memory_bytes, 2**62)
-        predictions = np.frombuffer(answer.getvalue(), "<f8", answer.tell() // 8)
-        check_predictions(self._server.split.task, predictions, rows)
-        return predictions
+        return read_predictions(task, answer.getvalue(), self._rows, self._items)
+
+    def _carry(self, text: str) -> Any:
+        """The refit must get it unaltered, also from a record, so nothing can be struck from it."""
+        carry = _json("carry", text)
+        try:
+            json.dumps(carry, allow_nan=False, ensure_ascii=False).encode()
+        except ValueError:
+            raise MethodError(
+                "left NaN, infinity or broken text in `carry`, which JSON cannot hold; use None"
+            ) from None
+        if any(json.dumps(secret)[1:-1] in json.dumps(carry) for secret in self._runner.method.secrets.values()):
+            raise MethodError("left a secret in `carry`, which goes into the record; read it from the environment")
+        return carry
 
     def _call(self, name: str, request: object, sink: Any = None, max_bytes: int = 0) -> pb.Event.Done:
         listener = Listener(self._runner, self.fit.title, sink, max_bytes)
@@ -123,10 +173,11 @@ class FitHandle:
             if account:
                 self._facts[account] += time.monotonic() - start
 
-    def _json(self, name: str, text: str) -> Any:
-        if len(text) > _MAX_JSON_BYTES:
-            raise MethodError(f"left {len(text)} bytes in `{name}`; the limit is {_MAX_JSON_BYTES}")
-        try:
-            return self._runner.log.clean(json.loads(text, parse_constant=lambda _: None))
-        except (ValueError, RecursionError):
-            raise MethodError(f"left something other than JSON in `{name}`") from None
+
+def _json(name: str, text: str, **options: Any) -> Any:
+    if len(text) > _MAX_JSON_BYTES:
+        raise MethodError(f"left {len(text)} bytes in `{name}`; the limit is {_MAX_JSON_BYTES}")
+    try:
+        return json.loads(text, **options)
+    except (ValueError, RecursionError):
+        raise MethodError(f"left something other than JSON in `{name}`") from None

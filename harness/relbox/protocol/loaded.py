@@ -37,6 +37,14 @@ class LoadedServer:
             self.runner.servers.discard_started()
             return self._start()
 
+    def replace_split(self, split: SplitFiles) -> None:
+        """A server prepares only once, so a method that prepares gets a new one."""
+        self.split, self._splits = split, {self.phase: split}
+        if self._session and not self.runner.method.description.prepare_stages:
+            self._session.load_split(self.phase, split, self.runner.deadline)
+        else:
+            self.stop()
+
     def stop(self) -> None:
         """The next use starts a new one."""
         if self._session:

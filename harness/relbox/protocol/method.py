@@ -18,6 +18,7 @@ from relbox.runtimes.base import Launch, Program, Runtime
 from relbox_sdk import Task
 from relbox_sdk.wire import PROTOCOL_VERSION
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import task_type_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,12 @@ class ReadyMethod:
         return self.description.profiles[self.profile]
 
     def supports(self, task: Task) -> bool:
-        return pb.TaskType.Value(f"TASK_TYPE_{task.task_type.upper()}") in self.description.task_types
+        takes_type = pb.TaskType.Value(task_type_name(task.task_type)) in self.description.task_types
+        return takes_type and not (task.per_event and self.description.refuses_events)
+
+    def follows(self, task: Task) -> bool:
+        """Whether it predicts what the task's metric asks for. A regressor may know only the median."""
+        return len(task.kind.selectable) == 1 or task.metric in (self.description.regression_metrics or ["mae"])
 
     def start(self, runtime: Runtime) -> Session:
         greeting = pb.Session(profile=self.profile, device="cuda" if self.launch.gpus else "cpu", secrets=self.secrets)
@@ -114,10 +120,10 @@ def describe(program: Program, runtime: Runtime, options: Options) -> pb.Descrip
 
     entry = cache.entry_path(runtime.settings.cache, "descriptions", program.identity)
     description = pb.Description.FromString(cache.cached(entry, bytes, ask))
-    if description.protocol_version != PROTOCOL_VERSION:
+    if not 1 <= description.protocol_version <= PROTOCOL_VERSION:
         raise RelboxError(
-            f"{program.title} speaks protocol version {description.protocol_version}, and this relbox speaks version "
-            f"{PROTOCOL_VERSION}."
+            f"{program.title} speaks protocol version {description.protocol_version}, and this relbox speaks versions "
+            f"1 to {PROTOCOL_VERSION}."
         )
     profiles = description.profiles
     for name in (description.name, *profiles, *(each.name for key in profiles for each in profiles[key].weights)):

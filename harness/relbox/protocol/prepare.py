@@ -41,6 +41,7 @@ def _prepare_stage(runner: Runner, session: Session, request: pb.PrepareRequest,
     title = f"prepare {'inner' if request.phase == pb.PHASE_INNER else 'outer'}"
     given = split.database_fingerprint if request.stage == pb.STAGE_DATABASE else split.fingerprint
     key = [method.program.identity, method.profile, method.weight_digests, request.stage, given]
+    key += [method.device] * (method.description.gpu == pb.Description.GPU_REQUIRED)
     entry = cache.entry_path(runner.cache, "prepared", key)
     fresh = False
 

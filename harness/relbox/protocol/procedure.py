@@ -1,12 +1,13 @@
 """The protocol from start to end: trials on the inner split, selection, and the final fits on the outer split."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from relbox.core.errors import RelboxError
 from relbox.core.options import Options
-from relbox.protocol.final import final_fits
+from relbox.protocol.final import can_be_sealed, final_fits
 from relbox.protocol.fit import FitResult
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.plan import plan
@@ -22,6 +23,9 @@ class RunResult(Tuning):
 
     finals: dict[int | None, FitResult] = field(default_factory=dict)
     """By trial, the selected one first. A system's is under None."""
+    sealed: bool = True
+    """Whether each test anchor was answered, or would have been, before the method had anything later."""
+    steps: int = 1
 
     @property
     def test_predictions(self) -> np.ndarray:
@@ -33,6 +37,12 @@ def budget(method: ReadyMethod, options: Options) -> int:
     return method.declared.trials if options.trials is None or not method.declared.tiers else options.trials
 
 
+def configurations(method: ReadyMethod, options: Options, splits: Splits, seed: int) -> list[dict[str, Any]]:
+    """What a model's trials are given, the default first."""
+    rows = splits.inner.labels["train"].rows
+    return plan(method.declared, budget=budget(method, options), train_rows=rows, seed=seed)
+
+
 def check_scorable(name: str, splits: Splits) -> None:
     task = splits.inner.task
     for part, rows in (("validation", splits.val), ("test", splits.test)):
@@ -42,20 +52,20 @@ def check_scorable(name: str, splits: Splits) -> None:
 
 
 def run_protocol(runner: Runner, splits: Splits, journal: Journal) -> RunResult:
-    tuning, method = Tuning(), runner.method
+    tuning, method, error = Tuning(), runner.method, None
+    finals: dict[int | None, FitResult] = {}
     try:
         with runner.time_limit():
             if not method.is_system:
                 runner.servers.start_ahead()
-                rows = splits.inner.labels["train"].rows
-                configs = plan(
-                    method.declared, budget=budget(method, runner.options), train_rows=rows, seed=runner.seed
-                )
+                configs = configurations(method, runner.options, splits, runner.seed)
                 tuning = tune(runner, splits, dict(enumerate(configs)), journal)
                 if tuning.error:
                     raise tuning.error
             chosen = [tuning.trials[index] for index in dict.fromkeys([tuning.selected, 0]) if index in tuning.trials]
             finals = final_fits(runner, splits, [trial for trial in chosen if not trial.error])
-    except RUN_ERRORS as error:
-        return replace(RunResult(**vars(tuning)), error=error)
-    return RunResult(**vars(tuning), finals=finals)
+    except RUN_ERRORS as raised:
+        error = raised
+    sealed = all(fit.sealed for fit in finals.values()) and can_be_sealed(method, splits)
+    result = RunResult(**vars(tuning), finals=finals, sealed=sealed, steps=len(splits.timeline) if sealed else 1)
+    return replace(result, error=error)

@@ -39,6 +39,9 @@ class Runner:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
+    def restart_clock(self) -> None:
+        self.deadline = time.monotonic() + self.options.time_limit
+
     def charge(self, seconds: float) -> None:
         """Count work that was done earlier against the time limit."""
         self.deadline -= seconds

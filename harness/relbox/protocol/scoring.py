@@ -10,18 +10,34 @@ from relbox_sdk.arrays import to_numpy
 _BOOTSTRAP_ROUNDS = 200
 
 
-def check_predictions(task: Task, predictions: np.ndarray, rows: int) -> None:
-    if len(predictions) != rows:
+def read_predictions(task: Task, data: bytes, rows: int, items: int) -> np.ndarray:
+    """Raises MethodError for an answer that breaks the contract. `items` is how many the method has been sent."""
+    row_bytes = 8 * task.kind.width(task)
+    if len(data) != rows * row_bytes:
         raise MethodError(
-            f"returned {len(predictions)} predictions for {rows} rows; return one per row, in input order"
+            f"returned {len(data) // row_bytes} predictions for {rows} rows; return one per row, in input order"
         )
+    predictions = np.frombuffer(data, "<f8").reshape(rows, *task.kind.shape(task))
     if problem := task.kind.problem(task, predictions):
         raise MethodError(problem)
+    if task.item_table and predictions.max() >= items:
+        raise MethodError(f"recommended the item {predictions.max():.0f}, but {task.item_table} has only {items} rows")
+    return predictions
 
 
 def score(task: Task, rows: pa.Table, predictions: np.ndarray) -> dict[str, float]:
     """Every metric of the task's kind. `rows` is a label table."""
     return task.kind.score(task.kind.labels(rows[task.target_col]), predictions)
+
+
+def finite_score(task: Task, rows: pa.Table, predictions: np.ndarray) -> dict[str, float]:
+    """Raises MethodError for a score that no record could hold."""
+    with np.errstate(all="ignore"):
+        metrics = score(task, rows, predictions)
+    for name, value in metrics.items():
+        if not np.isfinite(value):
+            raise MethodError(f"has the {name} {value}, because its predictions or the labels are too large")
+    return metrics
 
 
 def interval(task: Task, rows: pa.Table, predictions: np.ndarray) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from relbox.core.console import say
 from relbox.core.errors import InfrastructureError, MethodError
 from relbox.protocol import scoring
-from relbox.protocol.fit import Fit
+from relbox.protocol.fit import Fit, FitResult
 from relbox.protocol.loaded import LoadedServer
 from relbox.protocol.runner import Runner
 from relbox.protocol.scheduling import run_fits
@@ -61,9 +61,7 @@ class _Tuner:
             if self.trials and runner.method.description.prepare_stages:
                 server.session()  # Run prepare even if no trial is left, so that the record includes its time.
             for position, result in run_fits(server, fits, self._allowance):
-                facts = {name: value for name, value in vars(result).items() if name != "predictions"}
-                metrics = {} if result.error else scoring.score(splits.inner.task, splits.val, result.predictions)
-                trial = Trial(index=pending[position], config=configs[pending[position]], val_metrics=metrics, **facts)
+                trial = self._trial(pending[position], configs[pending[position]], result)
                 if trial.error:
                     runner.servers.runtime.check_program(runner.method.program)
                 journal.add(trial, runner.log.clean(runner.log.steps.get(fits[position].title, "")), result.predictions)
@@ -73,11 +71,22 @@ class _Tuner:
         if self.selected is None:
             raise MethodError(f"has no trial left: the first {self.trials[min(self.trials)].error}")
 
+    def _trial(self, index: int, config: dict[str, Any], result: FitResult) -> Trial:
+        facts = {name: value for name, value in vars(result).items() if name in Trial.__struct_fields__}
+        trial = Trial(index=index, config=config, **facts)
+        if not trial.error:
+            try:
+                trial.val_metrics = scoring.finite_score(self._splits.inner.task, self._splits.val, result.predictions)
+            except MethodError as error:
+                trial.error = str(error)
+        return trial
+
     def _resume(self, configs: Mapping[int, dict[str, Any]], journal: Journal) -> None:
         for index, config in configs.items():
             if (stored := journal.get(index)) and stored[0].config == config:
                 trial, log, predictions = stored
-                self._keep(trial, predictions)
+                task = self._splits.inner.task
+                self._keep(trial, predictions.reshape(-1, *task.kind.shape(task)))
                 self._runner.log.write(f"trial {index}", log)
                 self._runner.charge(trial.fit_seconds + trial.predict_seconds)
         if self.trials:

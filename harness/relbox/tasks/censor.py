@@ -18,6 +18,7 @@ from relbox.core.errors import RelboxError
 from relbox.tasks.table_file import TIME, TableFile, TableWriter, batch_rows
 from relbox.tasks.task_data import SourceTable
 from relbox_sdk.arrays import from_numpy, to_numpy
+from relbox_sdk.children import ALWAYS, NEVER
 
 _BATCHES_AHEAD = 2
 
@@ -33,7 +34,20 @@ class Cut:
 def count_rows(table: SourceTable, cutoff: datetime.datetime) -> int:
     if table.time_col is None:
         return pq.read_metadata(table.path).num_rows
-    return sum(_visible(table, cutoff, rows).num_rows for rows in _batches(table, [table.time_col]))
+    return sum(_visible(table, cutoff, rows).num_rows for rows in read_batches(table, [table.time_col]))
+
+
+def read_times(table: SourceTable) -> np.ndarray:
+    """Each row's time in nanoseconds, in the file's order."""
+    file = pq.ParquetFile(table.path)
+    if table.time_col is None:
+        return np.full(file.metadata.num_rows, ALWAYS)
+    return integers(plain(file.read([table.time_col])[0]), NEVER)
+
+
+def integers(column: pa.ChunkedArray, missing: int) -> np.ndarray:
+    """A column of keys or times as int64, with `missing` in place of null."""
+    return to_numpy(pc.coalesce(column.cast(pa.int64()), _scalar(np.int64(missing))))
 
 
 def censor_table(table: SourceTable, cuts: Sequence[Cut]) -> list[TableFile]:
@@ -42,7 +56,7 @@ def censor_table(table: SourceTable, cuts: Sequence[Cut]) -> list[TableFile]:
         copies = [stack.enter_context(contextlib.closing(_Copy(table, cut))) for cut in cuts]
         threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in copies]
         writing: collections.deque[Future[None]] = collections.deque()
-        for rows in _batches(table, list(dict.fromkeys(name for copy in copies for name in copy.columns))):
+        for rows in read_batches(table, list(dict.fromkeys(name for copy in copies for name in copy.columns))):
             writing.extend(thread.submit(copy.add, rows) for thread, copy in zip(threads, copies, strict=True))
             while len(writing) > _BATCHES_AHEAD * len(copies):
                 writing.popleft().result()
@@ -114,7 +128,7 @@ def _scalar(value: np.generic) -> pa.Scalar:
     return from_numpy(np.array([value]))[0]
 
 
-def _batches(table: SourceTable, columns: list[str]) -> Iterator[pa.Table]:
+def read_batches(table: SourceTable, columns: list[str]) -> Iterator[pa.Table]:
     with pq.ParquetFile(table.path, buffer_size=1 << 16, pre_buffer=False) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         stored = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
@@ -140,7 +154,7 @@ def _kept_columns(table: SourceTable, cutoff: datetime.datetime) -> list[str]:
     # The first batch settles nearly every column, and only the others are read further.
     for most in (1, None):
         unsettled = [name for name in names if name in empty or name == table.time_col]
-        for batch in itertools.islice(_batches(table, unsettled), most) if empty else ():
+        for batch in itertools.islice(read_batches(table, unsettled), most) if empty else ():
             rows = _visible(table, cutoff, batch)
             empty = {name for name in empty if pc.all(rows[name].is_null(nan_is_null=True), min_count=0).as_py()}
             if not empty:

@@ -5,8 +5,9 @@ import datetime
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,20 +17,30 @@ from relbox.core import cache, files
 from relbox.core.errors import RelboxError
 from relbox.core.fingerprint import table_fingerprint
 from relbox.core.settings import Settings
-from relbox.tasks.censor import Cut, censor_table, count_rows, plain
-from relbox.tasks.table_file import TIME, TableFile, TableWriter
+from relbox.tasks import labels
+from relbox.tasks.censor import Cut, censor_table, count_rows, read_times
+from relbox.tasks.growth import Growth, write_growth
+from relbox.tasks.table_file import TableFile, TableWriter
 from relbox.tasks.task_data import SourceTable, TaskData
+from relbox.tasks.timeline import Timeline, make_timeline
 from relbox_sdk import Task
-from relbox_sdk.arrays import from_numpy, to_numpy
+from relbox_sdk.arrays import to_numpy
+from relbox_sdk.children import NEVER
+from relbox_sdk.wire.messages import from_micros
 
 # Part of every cache key. Raise it when censoring writes something else than before.
 _CENSOR_VERSION = 3
 _HASHED_FIELDS = ("task_type", "entity_table", "entity_col", "time_col", "target_col", "timedelta")
+_HASHED_IF_SET = ("metric", "history", "per_event", "num_classes", "item_table", "k")
 
 
 def task_identity(task: Task) -> dict[str, object]:
     """What fingerprints hash of a task. Records store them, so a new field of `Task` must not change the result."""
-    return {name: getattr(task, name) for name in _HASHED_FIELDS}
+    always = {name: getattr(task, name) for name in _HASHED_FIELDS}
+    default = Task(**always)
+    return always | {
+        name: getattr(task, name) for name in _HASHED_IF_SET if getattr(task, name) != getattr(default, name)
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +59,20 @@ class SplitFiles:
 
     @property
     def fingerprint(self) -> str:
-        labels = {part: table.fingerprint for part, table in self.labels.items()}
-        return files.value_digest([self.database_fingerprint, task_identity(self.task), labels])
+        parts = {part: table.fingerprint for part, table in self.labels.items()}
+        return files.value_digest([self.database_fingerprint, task_identity(self.task), parts])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Splits:
     inner: SplitFiles
     outer: SplitFiles
+    """With the anchors of all steps. Only a method that cannot be stepped is sent this."""
+    first: SplitFiles
+    """The outer split with the first step's anchors, on which the final fits are made."""
+    timeline: Timeline
+    growth: Growth | None
+    """What the later steps add to the database. None in frozen history."""
     val: pa.Table
     """The rows on which trials are scored."""
     test: pa.Table
@@ -67,31 +84,94 @@ class Splits:
         for phase, split in (("inner", self.inner), ("outer", self.outer)):
             named |= {f"{phase}/db/{name}": table.fingerprint for name, table in split.tables.items()}
             named |= {f"{phase}/labels/{part}": table.fingerprint for part, table in split.labels.items()}
+        named |= {"steps": self.growth.fingerprint} if self.growth else {}
         return named | {"test labels": table_fingerprint(self.test)}
 
 
 def make_splits(data: TaskData, settings: Settings) -> Splits:
-    cutoffs = (data.val_cutoff, data.test_cutoff)
+    try:
+        return _make_splits(_rolling(data) if data.task.history == "rolling" else data, settings)
+    except pa.ArrowException as error:
+        raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
+
+
+def anchors_of(rows: pa.Table, task: Task) -> pa.Table:
+    return rows.select([task.time_col, task.entity_col])
+
+
+def to_time(nanoseconds: int | np.integer) -> datetime.datetime:
+    return from_micros(int(nanoseconds) // 1000)
+
+
+def _make_splits(data: TaskData, settings: Settings) -> Splits:
+    task, cutoffs = data.task, (data.val_cutoff, data.test_cutoff)
     censored = _censorship(data.tables, cutoffs, settings)
 
-    def labels(counts: Sequence[int]) -> list[tuple[dict[str, TableFile], pa.Table]]:
-        train_key = table_fingerprint(_typed(data.train, data.task))
+    def label_files(counts: Sequence[Mapping[str, int]]) -> list[tuple[dict[str, TableFile], pa.Table]]:
+        train_key = table_fingerprint(labels.typed(data.train, task))
         each = zip(cutoffs, counts, (("val",), ("val", "test")), strict=True)
         return [_labels(data, cutoff, count, train_key, parts, settings) for cutoff, count, parts in each]
 
-    try:
-        with ThreadPoolExecutor(1) as background:
-            labelling = background.submit(labels, [table.rows for table in censored(data.task.entity_table)])
-            tables = [{name: censored(name)[position] for name in data.tables} for position in (0, 1)]
-        (inner_labels, val), (outer_labels, test) = labelling.result()
-    except pa.ArrowException as error:
-        raise RelboxError(f"The data of {data.name} cannot be read: {error}") from None
+    with ThreadPoolExecutor(1) as background:
+        counts = [{name: censored(name)[position].rows for name in _labelled_tables(task)} for position in (0, 1)]
+        labelling = background.submit(label_files, counts)
+        tables = [{name: censored(name)[position] for name in data.tables} for position in (0, 1)]
+    (inner_labels, val), (outer_labels, test) = labelling.result()
+    first = outer = SplitFiles(task=task, cutoff=data.test_cutoff, tables=tables[1], labels=outer_labels)
+    test_times = to_numpy(test[task.time_col])
+    # A forecast has nothing to hide, so all of its rows are one step.
+    step_times = test_times if _is_scored(data) else np.zeros_like(test_times)
+    timeline, growth = make_timeline(task, to_numpy(val[task.time_col]), step_times), None
+    if len(timeline) > 1:
+        anchors = label_file(anchors_of(test, task)[: timeline.bounds[1]], task, settings)
+        first = replace(outer, labels=outer_labels | {"test": anchors})
+        growth = _growth(data, outer, timeline, settings) if task.history == "rolling" else None
     return Splits(
-        inner=SplitFiles(task=data.task, cutoff=data.val_cutoff, tables=tables[0], labels=inner_labels),
-        outer=SplitFiles(task=data.task, cutoff=data.test_cutoff, tables=tables[1], labels=outer_labels),
+        inner=SplitFiles(task=task, cutoff=data.val_cutoff, tables=tables[0], labels=inner_labels),
+        outer=outer,
+        first=first,
+        timeline=timeline,
+        growth=growth,
         val=val,
         test=test,
     )
+
+
+def _is_scored(data: TaskData) -> bool:
+    return data.task.target_col in data.test.column_names
+
+
+def _labelled_tables(task: Task) -> list[str]:
+    return [task.entity_table, *filter(None, [task.item_table])]
+
+
+def _rolling(data: TaskData) -> TaskData:
+    """The database reaches to the last validation anchor while tuning, and to the first test anchor in a final fit."""
+    task = data.task
+    times = {name: read_times(data.tables[name]) for name in _labelled_tables(task)}
+    changes: dict[str, Any] = {}
+    for part in ("train", "val", "test") if _is_scored(data) else ("train", "val"):
+        rows = changes[part] = labels.existing_at_anchor(labels.typed(getattr(data, part), task), task, times)
+        if len(rows) and part != "train":
+            anchors = to_numpy(rows[task.time_col])
+            changes[f"{part}_cutoff"] = to_time(anchors.max() if part == "val" else anchors.min())
+    return replace(data, **changes)
+
+
+def _growth(data: TaskData, outer: SplitFiles, timeline: Timeline, settings: Settings) -> Growth:
+    events = [data.task.entity_table, data.task.item_table] if data.task.per_event else None
+    states = {name: _state(table) for name, table in data.tables.items()}
+    key = [_CENSOR_VERSION, "steps", states, events, timeline.starts.tolist(), timeline.ends.tolist()]
+    entry = cache.entry_path(settings.cache, "censored", key)
+    growth = cache.cached(
+        entry, Growth, functools.partial(write_growth, data.tables, outer.tables, data.task, timeline)
+    )
+    return msgspec.structs.replace(growth, folder=str(entry))
+
+
+def _state(table: SourceTable) -> object:
+    """What a cache entry made from the table depends on."""
+    return [table, list(table.fkeys), files.file_stamp(table.path)]
 
 
 def label_file(rows: pa.Table, task: Task, settings: Settings) -> TableFile:
@@ -103,7 +183,7 @@ def _censorship(
     tables: Mapping[str, SourceTable], cutoffs: Sequence[datetime.datetime], settings: Settings
 ) -> Callable[[str], list[TableFile]]:
     """From a table's name to its file at each cut-off, which every task with that cut-off shares."""
-    states = {name: [table, list(table.fkeys), files.file_stamp(table.path)] for name, table in tables.items()}
+    states = {name: _state(table) for name, table in tables.items()}
 
     @functools.cache
     def rows_of(name: str, cutoff: datetime.datetime) -> int:
@@ -129,7 +209,7 @@ def _censorship(
                 return censor_table(table, cuts)
 
         entries = [entry_at(cutoff) for cutoff in cutoffs]
-        return list(map(_located, cache.cached_together(entries, TableFile, build), entries))
+        return list(map(TableFile.inside, cache.cached_together(entries, TableFile, build), entries))
 
     return censored
 
@@ -152,13 +232,13 @@ def _label_file(make_rows: Callable[[], pa.Table], key: object, task: Task, sett
             writer.add(rows)
             return writer.finish(time_col=task.time_col, fkeys={task.entity_col: task.entity_table})
 
-    return _located(cache.cached(entry, TableFile, build), entry)
+    return cache.cached(entry, TableFile, build).inside(entry)
 
 
 def _labels(
     data: TaskData,
     cutoff: datetime.datetime,
-    entity_count: int,
+    counts: Mapping[str, int],
     train_key: str,
     parts: tuple[str, ...],
     settings: Settings,
@@ -167,40 +247,16 @@ def _labels(
     task = data.task
 
     def ordered(part: str) -> pa.Table:
-        rows = _ordered(_typed(getattr(data, part), task), task, entity_count)
+        # In rolling history the later steps bring the test rows' entities and items.
+        arrive_later = part == "test" and task.history == "rolling" and _is_scored(data)
+        existing = dict.fromkeys(counts, NEVER) if arrive_later else counts
+        rows = labels.ordered(labels.typed(getattr(data, part), task), task, existing)
         if not rows.num_rows:
             raise RelboxError(f"{data.name} has no {part} rows of entities that exist at {cutoff}.")
         return rows
 
-    labels = {"train": _label_file(lambda: ordered("train"), [train_key, entity_count], task, settings)}
+    written = {"train": _label_file(lambda: ordered("train"), [train_key, counts], task, settings)}
     for part in parts:
         rows = ordered(part)
-        sent = rows.select([task.time_col, task.entity_col]) if part == "test" else rows
-        labels[part] = label_file(sent, task, settings)
-    return labels, rows
-
-
-def _typed(rows: pa.Table, task: Task) -> pa.Table:
-    """The complete rows, with the task's own columns only."""
-    types = {task.time_col: TIME, task.entity_col: pa.int64()}
-    if task.target_col in rows.column_names:
-        types[task.target_col] = task.kind.label_type
-    rows = pa.Table.from_arrays([plain(rows[name]).cast(kind) for name, kind in types.items()], names=list(types))
-    return rows.drop_null() if any(column.null_count for column in rows.columns) else rows
-
-
-def _ordered(rows: pa.Table, task: Task, entity_count: int) -> pa.Table:
-    """The rows of existing entities, sorted by time, then entity. Equal rows keep their order."""
-    if not rows.num_rows:
-        return rows
-    times, entities = to_numpy(rows[task.time_col]), to_numpy(rows[task.entity_col])
-    exists = np.flatnonzero(entities < entity_count)
-    # NumPy's fast sorts: of plain numbers, here with their positions packed in, and stable ones of short integers.
-    order = np.sort(entities[exists] * len(rows) + exists) % len(rows)
-    moments = np.unique(times)
-    ranks = np.searchsorted(moments, times).astype(np.min_scalar_type(len(moments)))
-    return rows.take(from_numpy(order[np.argsort(ranks[order], kind="stable")]))
-
-
-def _located(table: TableFile, entry: Path) -> TableFile:
-    return msgspec.structs.replace(table, path=str(entry / table.path))
+        written[part] = label_file(anchors_of(rows, task) if part == "test" else rows, task, settings)
+    return written, rows

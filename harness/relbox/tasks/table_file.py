@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from relbox.core import files
 from relbox.core.fingerprint import Fingerprint
+from relbox_sdk.types import is_text
 
 GROUP_ROWS = 1 << 17
 GROUP_BYTES = 16 << 20
@@ -27,11 +28,37 @@ class TableFile(msgspec.Struct, kw_only=True, frozen=True):
     time_col: str | None = None
     fkeys: dict[str, str] = {}
 
+    def inside(self, folder: Path) -> "TableFile":
+        """A writer gives only the file's name, because its folder may yet be moved."""
+        return msgspec.structs.replace(self, path=str(folder / self.path))
+
 
 def batch_rows(row_bytes: int, most: int | None = None) -> int:
     """A power of two, small enough for memory however wide the rows are."""
     fitting = max(GROUP_BYTES // max(row_bytes, 1), 1)
     return 1 << (min(most or fitting, fitting, GROUP_ROWS).bit_length() - 1)
+
+
+def parquet_bytes(rows: pa.Table) -> bytes:
+    """A whole file in memory. Its bytes depend on the rows' content alone."""
+    sink = pa.BufferOutputStream()
+    with _parquet_writer(sink, rows.schema) as writer:
+        writer.write_table(rows.combine_chunks(), GROUP_ROWS)
+    return sink.getvalue().to_pybytes()
+
+
+def _parquet_writer(target: Path | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+    texts = [field.name for field in schema if is_text(field.type)]
+    # Packed differences are half the size of compressed integers, and take half the time to write, a sixth to read.
+    whole = [field.name for field in schema if field.type in (pa.int64(), TIME)]
+    return pq.ParquetWriter(
+        target,
+        schema,
+        use_dictionary=texts,
+        compression=dict.fromkeys(texts, "zstd"),
+        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+    )
 
 
 class TableWriter:
@@ -42,17 +69,7 @@ class TableWriter:
         self._fingerprint = Fingerprint(schema.names)
         self._held = pa.Table.from_batches([], schema)
         self._written = 0
-        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-        # Packed differences are half the size of compressed integers, and take half the time to write, a sixth to read.
-        whole = [field.name for field in schema if field.type in (pa.int64(), TIME)]
-        self._writer = pq.ParquetWriter(
-            target,
-            schema,
-            use_dictionary=texts,
-            compression=dict.fromkeys(texts, "zstd"),
-            column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
-            write_statistics=False,
-        )
+        self._writer = _parquet_writer(target, schema)
 
     @property
     def rows(self) -> int:

@@ -24,6 +24,8 @@ class SourceTable:
     fkeys: Mapping[str, str] = field(default_factory=dict)
     withheld: Sequence[str] = ()
     """Columns that no method may see."""
+    own_key: Mapping[str, str] = field(default_factory=dict)
+    """From each of the user's key columns to the file's column with its values. Empty where keys are positions."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,7 @@ class TaskData:
     """A task, ready to be censored.
 
     A label table has the task's time, entity (a position) and target columns, in any row order. Censoring drops the
-    rows of entities that do not exist at a split's cut-off.
+    entities and items that do not exist at a split's cut-off or, in rolling history, at their anchor.
     """
 
     name: str
@@ -48,3 +50,7 @@ class TaskData:
     """Has no target column when the task is a forecast."""
     findings: Sequence[str] = ()
     """What the user should be told before a run: rows dropped, keys nulled, columns withheld or suspect."""
+    classes: Sequence[str] = ()
+    """For multiclass labels, the user's own value of each code."""
+    anchor_shift: datetime.timedelta = datetime.timedelta()
+    """How much earlier the label times and cut-offs are than the user's own, because the window includes its anchor."""

@@ -1,6 +1,18 @@
 """What a method's author imports: the base classes, the data they receive and the search spaces."""
 
-from relbox_sdk.method import Context, Method, Model, Needs, Profile, Refit, Secret, System, Weights
+from relbox_sdk.method import (
+    Context,
+    Explanation,
+    Method,
+    Model,
+    Needs,
+    Profile,
+    Reason,
+    Refit,
+    Secret,
+    System,
+    Weights,
+)
 from relbox_sdk.space import Choice, Constant, Float, Grid, Int, Sampled, Space, Tiered
 from relbox_sdk.tables import Database, Split, Table
 from relbox_sdk.task import Task, TaskType
@@ -10,6 +22,7 @@ __all__ = [
     "Constant",
     "Context",
     "Database",
+    "Explanation",
     "Float",
     "Grid",
     "Int",
@@ -17,6 +30,7 @@ __all__ = [
     "Model",
     "Needs",
     "Profile",
+    "Reason",
     "Refit",
     "Sampled",
     "Secret",

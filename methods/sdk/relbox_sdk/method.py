@@ -32,6 +32,8 @@ class Weights:
     """Path in the repository to SHA-256. With None, the hash is recorded but not checked."""
     advice: str = ""
     """What a user who cannot download them should do."""
+    licence: str = ""
+    """Terms that the user must accept before the files are fetched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +76,28 @@ class Context:
     split: Split | None = None
     """The split that the call belongs to: the outer one for a system, None in `prepare_database`."""
     progress: Callable[[int, int], None] = lambda done, total: None
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """Lasts through the steps of one fit, and is never saved: the place for indexes of the database."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    feature: str
+    """The feature in words, the same for every row."""
+    text: str
+    """The feature with this row's value, such as "no order for 74 days"."""
+    effect: float
+    """Its part of the prediction minus the base, in the prediction's units."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    base: float
+    """The prediction for a row of which nothing is known."""
+    reasons: Sequence[Reason]
+    """The largest first."""
+    covered: float
+    """The share, from 0 to 1, of all features' absolute effects that these reasons account for."""
 
 
 class Method:
@@ -81,10 +105,16 @@ class Method:
 
     task_types: ClassVar[Sequence[TaskType]] = (TaskType.BINARY_CLASSIFICATION, TaskType.REGRESSION)
     """The kinds of task that the method takes. It must name any other kind to be given one."""
+    takes_events: ClassVar[bool] = True
+    """Whether it takes per-event tasks of those kinds."""
     profiles: ClassVar[Mapping[str, Profile]] = {"quick": Profile(trials=5), "paper": Profile(trials=30)}
     needs: ClassVar[Needs] = Needs()
     sees_anchor_time: ClassVar[bool] = True
     """Whether rows dated exactly at an anchor inform its prediction."""
+    regression_metrics: ClassVar[Sequence[str]] = ("mae",)
+    """The values of `task.metric` that its regression follows: `mae` (the median), `rmse` (the mean) or both."""
+    incremental: ClassVar[bool] = False
+    """Whether `predict` copes with anchors and rows that `prepare` never saw. If not, that runs again at each step."""
 
     def __init__(self, config: Config | None = None, context: Context | None = None) -> None:
         self.config = dict(config or {})
@@ -97,6 +127,10 @@ class Method:
 
     def prepare(self, task: Task, split: Split, folder: Path) -> None:
         """Write to `folder` what depends on no configuration and no seed. It is cached, as `split.prepared`."""
+
+    def explain(self, task: Task, db: Database, table: Table) -> Sequence[Explanation]:
+        """Optional: the main reasons for each row's prediction. It is called after `predict`, on the same rows."""
+        raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
         # A saved predictor is this object, pickled. It gets a new context when it is opened on newer data.
@@ -129,7 +163,10 @@ class Model(Method, abc.ABC):
 
     @abc.abstractmethod
     def predict(self, task: Task, db: Database, table: Table) -> ArrayLike:
-        """Return one float for each row of `table`, in order: the probability of label 1, or the value."""
+        """Return one prediction for each row of `table`, in order. It is called once for each step of the test period.
+
+        A prediction is the probability of label 1, the value, one probability for each class, or up to `k` items.
+        """
 
 
 class System(Method, abc.ABC):
@@ -139,8 +176,8 @@ class System(Method, abc.ABC):
     def run(
         self, task: Task, inner_split: Split, outer_split: Split, *, seed: int, time_limit: float | None = None
     ) -> ArrayLike:
-        """Return one float for each row of `outer_split.test`, in order."""
+        """Return one prediction for each row of `outer_split.test`, which holds the first step's anchors."""
 
     def predict(self, task: Task, db: Database, table: Table) -> ArrayLike:
-        """Predict again after `run`, on newer data. Only a system that overrides this can be saved."""
+        """Answer the later steps, or newer data. Only a system that overrides this can be sealed or saved."""
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,9 +89,51 @@ def _r2(labels: np.ndarray, predictions: np.ndarray) -> Weighted:
     return score
 
 
+def _accuracy(labels: np.ndarray, predictions: np.ndarray) -> Weighted:
+    return _mean_of((predictions > 0.5 if predictions.ndim == 1 else predictions.argmax(axis=1)) == labels)
+
+
+def _log_loss(labels: np.ndarray, probabilities: np.ndarray) -> Weighted:
+    """A label of -1, which is none of the classes, had the probability 0. Clipping keeps the loss finite."""
+    given = np.where(labels < 0, 0, probabilities[np.arange(len(labels)), labels])
+    return _mean_of(-np.log(given.clip(np.finfo(float).eps, 1 - np.finfo(float).eps)))
+
+
+def _macro_f1(labels: np.ndarray, probabilities: np.ndarray) -> Weighted:
+    """The mean over the classes that are a label or the likeliest class of some row."""
+    true, called, size = labels + 1, probabilities.argmax(axis=1) + 1, probabilities.shape[1] + 1
+
+    def score(weights: np.ndarray | None) -> float:
+        hits = np.bincount(true, (true == called) * (1 if weights is None else weights), size)
+        total = np.bincount(true, weights, size) + np.bincount(called, weights, size)
+        return float(np.mean(2 * hits[total > 0] / total[total > 0]))
+
+    return score
+
+
+class ItemLists(NamedTuple):
+    """A recommendation's labels: the items of all rows, one row after another, and how many each row has."""
+
+    items: np.ndarray
+    counts: np.ndarray
+
+    def hits(self, recommended: np.ndarray) -> np.ndarray:
+        """Whether each recommended item is in its row's list."""
+        # One integer stands for each pair of row and item. The padding, -1, becomes a number that no item has.
+        stride = int(max(self.items.max(), recommended.max())) + 2
+        offsets = np.arange(len(self.counts)) * stride
+        return np.isin(offsets[:, None] + recommended.astype(np.int64), np.repeat(offsets, self.counts) + self.items)
+
+
+def _mean_average_precision(labels: ItemLists, recommended: np.ndarray) -> Weighted:
+    hits, k = labels.hits(recommended), recommended.shape[1]
+    precision = hits.cumsum(axis=1) / np.arange(1, k + 1)
+    return _mean_of((precision * hits).sum(axis=1) / np.minimum(labels.counts, k))
+
+
 ROC_AUC = Metric("roc_auc", "ROC AUC", _roc_auc)
 AVERAGE_PRECISION = Metric("average_precision", "average precision", _average_precision)
-ACCURACY = Metric("accuracy", "accuracy", lambda labels, predictions: _mean_of((predictions > 0.5) == labels))
+ACCURACY = Metric("accuracy", "accuracy", _accuracy)
 F1 = Metric("f1", "F1", _f1)
 MAE = Metric(
     "mae",
@@ -103,5 +145,13 @@ MAE = Metric(
 )
 RMSE = Metric("rmse", "RMSE", _rmse, higher_is_better=False, optimum=0.0, in_label_units=True)
 R2 = Metric("r2", "R²", _r2)
+LOG_LOSS = Metric("log_loss", "log loss", _log_loss, higher_is_better=False, optimum=0.0)
+MACRO_F1 = Metric("macro_f1", "macro F1", _macro_f1)
+MAP = Metric("map", "MAP", _mean_average_precision)
+PRECISION = Metric("precision", "precision", lambda labels, items: _mean_of(labels.hits(items).mean(axis=1)))
+RECALL = Metric("recall", "recall", lambda labels, items: _mean_of(labels.hits(items).sum(axis=1) / labels.counts))
 
-METRICS = {metric.name: metric for metric in (ROC_AUC, AVERAGE_PRECISION, ACCURACY, F1, MAE, RMSE, R2)}
+METRICS = {
+    metric.name: metric
+    for metric in (ROC_AUC, AVERAGE_PRECISION, ACCURACY, F1, MAE, RMSE, R2, LOG_LOSS, MACRO_F1, MAP, PRECISION, RECALL)
+}

@@ -5,6 +5,7 @@ that have no labels and no history.
 """
 
 import datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,11 @@ _START = np.datetime64("2020-01-01", "ns")
 _DAY = np.timedelta64(1, "D")
 _WINDOW_DAYS, _TEST_DAY = 20, 160
 _USERS, _NEW_USERS, _ITEMS, _ORDERS = 60, 6, 12, 900
+_CLASSES, _K = 3, 4
 
 
-def sample_split(task_type: TaskType) -> tuple[Task, Split, np.ndarray]:
-    """The task, its outer split, and the labels of the split's test rows."""
+def sample_split(task_type: TaskType) -> tuple[Task, Split, Any]:
+    """The task, its outer split with all test anchors, and their labels in the form that the metrics take."""
     random = np.random.default_rng(0)
     joined = np.repeat([0, _TEST_DAY - 1], [_USERS - _NEW_USERS, _NEW_USERS])
     rate = random.gamma(1.0, size=_USERS - _NEW_USERS)
@@ -48,6 +50,10 @@ def sample_split(task_type: TaskType) -> tuple[Task, Split, np.ndarray]:
         "time": _START + days[:known] * _DAY,
         "quantity": with_nulls(random.integers(1, 5, known)),
     }
+    bought = (buyers + np.random.default_rng(1).geometric(0.6, _ORDERS)) % _ITEMS  # Each user has favourites.
+    is_recommendation = task_type == TaskType.RECOMMENDATION
+    if is_recommendation:
+        orders["item"] = bought[:known]
     tables = {
         "users": Table(pa.table(users), pkey_col="id", time_col="joined"),
         "items": Table(pa.table(items), pkey_col="id"),
@@ -62,14 +68,23 @@ def sample_split(task_type: TaskType) -> tuple[Task, Split, np.ndarray]:
         time_col="anchor",
         target_col="label",
         timedelta=datetime.timedelta(days=_WINDOW_DAYS),
+        num_classes=_CLASSES if task_type == TaskType.MULTICLASS_CLASSIFICATION else 0,
+        item_table="items" if is_recommendation else None,
+        k=_K if is_recommendation else 0,
     )
 
     def labels(first_day: int, end_day: int) -> pa.Table:
         windows = []
         for day in range(first_day, end_day, _WINDOW_DAYS):
             present = np.flatnonzero(joined <= day)
-            counts = np.bincount(buyers[(days > day) & (days <= day + _WINDOW_DAYS)], minlength=_USERS)[present]
-            values = (counts > 0).astype(np.int64) if task.is_binary else counts.astype(float)
+            inside = (days > day) & (days <= day + _WINDOW_DAYS)
+            counts = np.bincount(buyers[inside], minlength=_USERS)[present]
+            if is_recommendation:
+                present = present[counts > 0]
+                values = pa.array([np.unique(bought[inside & (buyers == user)]) for user in present])
+            else:
+                most = {TaskType.BINARY_CLASSIFICATION: 1, TaskType.MULTICLASS_CLASSIFICATION: _CLASSES - 1}
+                values = pa.array(counts.clip(max=most.get(task_type, _ORDERS))).cast(task.kind.label_type)
             anchors = np.full(len(present), _START + day * _DAY)
             windows.append(pa.table({"anchor": anchors, "user": present, "label": values}))
         return pa.concat_tables(windows).combine_chunks()
@@ -81,4 +96,4 @@ def sample_split(task_type: TaskType) -> tuple[Task, Split, np.ndarray]:
         for part, rows in parts.items()
     )
     db = Database(table_dict=tables, cutoff=(_START + _TEST_DAY * _DAY).astype("datetime64[us]").item())
-    return task, Split(db=db, train=train, val=val, test=anchors), test["label"].to_numpy()
+    return task, Split(db=db, train=train, val=val, test=anchors), task.kind.labels(test["label"])

@@ -6,6 +6,7 @@ from relbox_sdk.method import Method, Model, Profile, System
 from relbox_sdk.space import Choice, Constant, Float, Grid, Int, Sampled, Space, Tiered
 from relbox_sdk.wire import PROTOCOL_VERSION
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import task_type_name
 
 
 def describe(name: str, method: type[Method]) -> pb.Description:
@@ -17,7 +18,7 @@ def describe(name: str, method: type[Method]) -> pb.Description:
         protocol_version=PROTOCOL_VERSION,
         name=name,
         kind="KIND_MODEL" if issubclass(method, Model) else "KIND_SYSTEM",
-        task_types=[f"TASK_TYPE_{kind.upper()}" for kind in method.task_types],
+        task_types=[task_type_name(kind) for kind in method.task_types],
         profiles={key: _profile(profile, space) for key, profile in method.profiles.items()},
         sees_anchor_time=method.sees_anchor_time,
         gpu=f"GPU_{method.needs.gpu.upper()}",
@@ -26,6 +27,10 @@ def describe(name: str, method: type[Method]) -> pb.Description:
         secrets=[pb.Secret(**vars(secret)) for secret in method.needs.secrets],
         prepare_stages=[stage for stage, hook in stages.items() if getattr(method, hook) is not getattr(Method, hook)],
         can_save=method.predict is not System.predict,
+        can_step=method.predict is not System.predict,
+        refuses_events=not method.takes_events,
+        can_explain=method.explain is not Method.explain,
+        regression_metrics=method.regression_metrics,
     )
     if issubclass(method, Model):
         description.MergeFrom(

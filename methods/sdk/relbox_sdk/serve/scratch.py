@@ -1,12 +1,14 @@
 """The server's folder: stored files, prepared output, and the splits built on them."""
 
-import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relbox_sdk.tables import Database, Split, Table
-from relbox_sdk.task import Task, TaskType
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relbox_sdk.tables import Database, Piece, Split, Table
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import from_micros
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,37 @@ class Scratch:
         labels = {table.name: self._table(table, parts=(table.name,)) for table in message.labels}
         database = Database(
             table_dict={table.name: self._table(table) for table in message.tables},
-            cutoff=datetime.datetime(1970, 1, 1) + datetime.timedelta(microseconds=message.cutoff_micros),
+            cutoff=from_micros(message.cutoff_micros),
             prepared=self.prepared(message.phase, pb.STAGE_DATABASE),
         )
         return Split(db=database, prepared=self.prepared(message.phase, pb.STAGE_TASK), **labels)
+
+    def advance(self, split: Split, step: pb.Step) -> Split:
+        """The split after a step. What the step leaves alone is the same object as before."""
+        assert split.test is not None
+        db, val, test, cutoff = split.db, split.val, split.test, from_micros(step.cutoff_micros)
+        grown = {
+            name: db.table_dict[name].grown(
+                self._piece(step.tables[name]) if name in step.tables else None,
+                Table([self._piece(step.late_links[name])]).read() if name in step.late_links else None,
+            )
+            for name in {*step.tables, *step.late_links}
+        }
+        if grown or cutoff != db.cutoff:
+            db = replace(db, table_dict={**db.table_dict, **grown}, cutoff=cutoff)
+        if step.HasField("labels"):
+            val = val.grown(self._piece(step.labels))
+        if step.HasField("anchors"):
+            keys = test.fkey_col_to_pkey_table
+            test = Table(
+                [self._piece(step.anchors)], fkey_col_to_pkey_table=keys, time_col=test.time_col, parts=test.parts
+            )
+        return replace(split, db=db, val=val, test=test)
+
+    def _piece(self, file: pb.Step.File) -> Piece:
+        if file.HasField("digest"):
+            return self.blob(file.digest)
+        return pq.ParquetFile(pa.BufferReader(file.content), pre_buffer=False).read(use_threads=False)
 
     def _table(self, message: pb.Table, parts: tuple[str, ...] = ()) -> Table:
         return Table(
@@ -45,14 +74,3 @@ class Scratch:
             fkey_col_to_pkey_table={key.column: key.parent for key in message.fkeys},
             parts=parts,
         )
-
-
-def open_task(message: pb.Task) -> Task:
-    return Task(
-        task_type=TaskType(pb.TaskType.Name(message.task_type).removeprefix("TASK_TYPE_").lower()),
-        entity_table=message.entity_table,
-        entity_col=message.entity_col,
-        time_col=message.time_col,
-        target_col=message.target_col,
-        timedelta=datetime.timedelta(microseconds=message.window_micros),
-    )

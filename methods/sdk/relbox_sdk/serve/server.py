@@ -116,7 +116,9 @@ class _Service:
             if isinstance(error, OSError) and error.errno == errno.ENOSPC:
                 return failure(str(error.strerror), "CAUSE_MACHINE")
             return failure("lost the process that starts its workers", "CAUSE_UNCLEAR")
-        if not self.stamps.items() <= self.scratch.stamps().items():
+        # No other fit follows the steps of the test period, so their many calls are spared this check.
+        is_step = isinstance(request, pb.PredictRequest) and request.HasField("step")
+        if not is_step and not self.stamps.items() <= self.scratch.stamps().items():
             return failure("edited the files of its input; treat them as read-only", "CAUSE_UNCLEAR")
         return last
 

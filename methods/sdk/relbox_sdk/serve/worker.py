@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import traceback
+from dataclasses import asdict, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relbox_sdk.method import Context, Refit
-from relbox_sdk.serve.scratch import open_task
-from relbox_sdk.tables import Split
+from relbox_sdk.method import Context, Method, Refit
+from relbox_sdk.tables import Database, Split, Table
+from relbox_sdk.task import Task
 from relbox_sdk.wire import CHUNK_BYTES
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import open_task
 
 
 def work(method: type, connection: Connection) -> None:
@@ -52,6 +54,9 @@ class _Worker:
         self.task = open_task(splits[0].task)
         self.opened = {message.phase: self.scratch.open_split(message) for message in splits}
         self.phase = pb.PHASE_OUTER
+        self.folder = folder
+        self.prepared_db = self.opened[max(self.opened)].db
+        """The state of the database that `db.prepared` was made from."""
         os.chdir(folder)
         os.environ.update(self.session.secrets, HOME=str(folder), TMPDIR=str(folder))
         tempfile.tempdir = None
@@ -70,10 +75,11 @@ class _Worker:
         )
 
     def prepare(self, request: pb.PrepareRequest) -> None:
+        self._prepare(request.stage, self.opened[request.phase], self.scratch.prepared(request.phase, request.stage))
+
+    def _prepare(self, stage: int, split: Split, folder: Path) -> None:
         _seed(0)
-        split = self.opened[request.phase]
-        folder = self.scratch.prepared(request.phase, request.stage)
-        if request.stage == pb.STAGE_DATABASE:
+        if stage == pb.STAGE_DATABASE:
             self.method_class(None, self.context(None)).prepare_database(split.db, folder)
         else:
             self.method_class(None, self.context(split)).prepare(self.task, split, folder)
@@ -89,15 +95,48 @@ class _Worker:
         self.method.fit(self.task, split.db, train, val, seed=request.seed, time_limit=request.time_limit_seconds)
         return pb.Event.Done(carry_json=_json(self.method.carry))
 
-    def predict(self, request: pb.PredictRequest) -> pb.Event.Done:
+    def predict(self, request: pb.PredictRequest) -> pb.Event.Done | None:
+        if request.HasField("step"):
+            self.opened[self.phase] = self.scratch.advance(self.opened[self.phase], request.step)
+            if not request.step.HasField("anchors"):
+                return None
+            if not self.method.incremental:
+                self._prepare_again()
+            self.method.context = replace(self.method.context, split=self.opened[self.phase])
+            _seed(0)  # A saved predictor starts from this state too.
+        return self._answer(self.method.predict(*self._question()))
+
+    def explain(self, request: pb.FitHandle) -> None:
+        self._stream(_json([asdict(each) for each in self.method.explain(*self._question())]).encode())
+
+    def _question(self) -> tuple[Task, Database, Table]:
         split = self.opened[self.phase]
-        anchors = split.anchors(self.task, "val" if self.phase == pb.PHASE_INNER else "test")
-        return self._answer(self.method.predict(self.task, split.db, anchors))
+        return self.task, split.db, split.anchors(self.task, "val" if self.phase == pb.PHASE_INNER else "test")
+
+    def _prepare_again(self) -> None:
+        """Give the method what it would find if it were a saved predictor, opened on this step's split."""
+        split, kind = self.opened[self.phase], type(self.method)
+        if kind.prepare_database is not Method.prepare_database and split.db is not self.prepared_db:
+            folder = self._in_place_of(split.db.prepared)
+            split = replace(split, db=replace(split.db, prepared=folder))
+            self._prepare(pb.STAGE_DATABASE, split, folder)
+            self.prepared_db = split.db
+        if kind.prepare is not Method.prepare:
+            folder = self._in_place_of(split.prepared)
+            split = replace(split, prepared=folder)
+            self._prepare(pb.STAGE_TASK, split, folder)
+        self.opened[self.phase] = split
+
+    def _in_place_of(self, prepared: Path | None) -> Path:
+        """A new folder. An earlier step's is removed, and the fit's own, which is an input, stays."""
+        if prepared and prepared.parent == self.folder:
+            shutil.rmtree(prepared)
+        return Path(tempfile.mkdtemp(dir=self.folder))
 
     def run(self, request: pb.RunRequest) -> pb.Event.Done:
         _seed(request.seed)
         inner, outer = self.opened[pb.PHASE_INNER], self.opened[pb.PHASE_OUTER]
-        self.method = self.method_class(None, self.context(outer))
+        self.method = self.method_class(json.loads(request.config_json or "{}"), self.context(outer))
         limit = request.time_limit_seconds
         return self._answer(self.method.run(self.task, inner, outer, seed=request.seed, time_limit=limit))
 
@@ -110,10 +149,7 @@ class _Worker:
         self.method.context = self.context(self.opened[pb.PHASE_OUTER])
 
     def _answer(self, predictions: ArrayLike) -> pb.Event.Done:
-        values = np.asarray(predictions, dtype="<f8")
-        if values.ndim == 0 or values.size != len(values):
-            raise ValueError(f"predictions have the shape {values.shape}; return one number for each row")
-        self._stream(values.tobytes())
+        self._stream(self.task.kind.as_array(self.task, predictions).tobytes())
         return pb.Event.Done(notes_json=_json(self.method.notes))
 
     def _stream(self, data: bytes) -> None:

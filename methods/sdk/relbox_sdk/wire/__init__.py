@@ -5,7 +5,7 @@ from typing import Any
 
 from relbox_sdk.wire import method_pb2
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 CHUNK_BYTES = 1 << 20
 
 

@@ -11,6 +11,8 @@ class TaskType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_TYPE_UNSPECIFIED: _ClassVar[TaskType]
     TASK_TYPE_BINARY_CLASSIFICATION: _ClassVar[TaskType]
     TASK_TYPE_REGRESSION: _ClassVar[TaskType]
+    TASK_TYPE_MULTICLASS_CLASSIFICATION: _ClassVar[TaskType]
+    TASK_TYPE_RECOMMENDATION: _ClassVar[TaskType]
 
 class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -26,6 +28,8 @@ class Stage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 TASK_TYPE_UNSPECIFIED: TaskType
 TASK_TYPE_BINARY_CLASSIFICATION: TaskType
 TASK_TYPE_REGRESSION: TaskType
+TASK_TYPE_MULTICLASS_CLASSIFICATION: TaskType
+TASK_TYPE_RECOMMENDATION: TaskType
 PHASE_UNSPECIFIED: Phase
 PHASE_INNER: Phase
 PHASE_OUTER: Phase
@@ -68,7 +72,7 @@ class Session(_message.Message):
     def __init__(self, profile: _Optional[str] = ..., cpus: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., device: _Optional[str] = ..., weights: _Optional[_Mapping[str, str]] = ..., secrets: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("protocol_version", "name", "kind", "task_types", "refit", "profiles", "sees_anchor_time", "gpu", "gpu_reason", "network", "secrets", "prepare_stages", "parallel_trials", "can_save")
+    __slots__ = ("protocol_version", "name", "kind", "task_types", "refit", "profiles", "sees_anchor_time", "gpu", "gpu_reason", "network", "secrets", "prepare_stages", "parallel_trials", "can_save", "can_step", "can_explain", "regression_metrics", "refuses_events")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Description.Kind]
@@ -112,6 +116,10 @@ class Description(_message.Message):
     PREPARE_STAGES_FIELD_NUMBER: _ClassVar[int]
     PARALLEL_TRIALS_FIELD_NUMBER: _ClassVar[int]
     CAN_SAVE_FIELD_NUMBER: _ClassVar[int]
+    CAN_STEP_FIELD_NUMBER: _ClassVar[int]
+    CAN_EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    REGRESSION_METRICS_FIELD_NUMBER: _ClassVar[int]
+    REFUSES_EVENTS_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     kind: Description.Kind
@@ -126,7 +134,11 @@ class Description(_message.Message):
     prepare_stages: _containers.RepeatedScalarFieldContainer[Stage]
     parallel_trials: bool
     can_save: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., kind: _Optional[_Union[Description.Kind, str]] = ..., task_types: _Optional[_Iterable[_Union[TaskType, str]]] = ..., refit: _Optional[_Union[Description.Refit, str]] = ..., profiles: _Optional[_Mapping[str, Profile]] = ..., sees_anchor_time: bool = ..., gpu: _Optional[_Union[Description.Gpu, str]] = ..., gpu_reason: _Optional[str] = ..., network: _Optional[str] = ..., secrets: _Optional[_Iterable[_Union[Secret, _Mapping]]] = ..., prepare_stages: _Optional[_Iterable[_Union[Stage, str]]] = ..., parallel_trials: bool = ..., can_save: bool = ...) -> None: ...
+    can_step: bool
+    can_explain: bool
+    regression_metrics: _containers.RepeatedScalarFieldContainer[str]
+    refuses_events: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., kind: _Optional[_Union[Description.Kind, str]] = ..., task_types: _Optional[_Iterable[_Union[TaskType, str]]] = ..., refit: _Optional[_Union[Description.Refit, str]] = ..., profiles: _Optional[_Mapping[str, Profile]] = ..., sees_anchor_time: bool = ..., gpu: _Optional[_Union[Description.Gpu, str]] = ..., gpu_reason: _Optional[str] = ..., network: _Optional[str] = ..., secrets: _Optional[_Iterable[_Union[Secret, _Mapping]]] = ..., prepare_stages: _Optional[_Iterable[_Union[Stage, str]]] = ..., parallel_trials: bool = ..., can_save: bool = ..., can_step: bool = ..., can_explain: bool = ..., regression_metrics: _Optional[_Iterable[str]] = ..., refuses_events: bool = ...) -> None: ...
 
 class Profile(_message.Message):
     __slots__ = ("trials", "tiers", "weights")
@@ -172,7 +184,7 @@ class Parameter(_message.Message):
     def __init__(self, name: _Optional[str] = ..., range: _Optional[_Union[Parameter.Range, _Mapping]] = ..., choices_json: _Optional[str] = ..., constant_json: _Optional[str] = ...) -> None: ...
 
 class Weights(_message.Message):
-    __slots__ = ("name", "repository", "revision", "files", "advice")
+    __slots__ = ("name", "repository", "revision", "files", "advice", "licence")
     class FilesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -185,12 +197,14 @@ class Weights(_message.Message):
     REVISION_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     ADVICE_FIELD_NUMBER: _ClassVar[int]
+    LICENCE_FIELD_NUMBER: _ClassVar[int]
     name: str
     repository: str
     revision: str
     files: _containers.ScalarMap[str, str]
     advice: str
-    def __init__(self, name: _Optional[str] = ..., repository: _Optional[str] = ..., revision: _Optional[str] = ..., files: _Optional[_Mapping[str, str]] = ..., advice: _Optional[str] = ...) -> None: ...
+    licence: str
+    def __init__(self, name: _Optional[str] = ..., repository: _Optional[str] = ..., revision: _Optional[str] = ..., files: _Optional[_Mapping[str, str]] = ..., advice: _Optional[str] = ..., licence: _Optional[str] = ...) -> None: ...
 
 class Secret(_message.Message):
     __slots__ = ("name", "advice", "required")
@@ -215,20 +229,34 @@ class Blob(_message.Message):
     def __init__(self, digest: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("task_type", "entity_table", "entity_col", "time_col", "target_col", "window_micros")
+    __slots__ = ("task_type", "entity_table", "entity_col", "time_col", "target_col", "window_micros", "metric", "rolling", "per_event", "num_classes", "item_table", "k", "window_months")
     TASK_TYPE_FIELD_NUMBER: _ClassVar[int]
     ENTITY_TABLE_FIELD_NUMBER: _ClassVar[int]
     ENTITY_COL_FIELD_NUMBER: _ClassVar[int]
     TIME_COL_FIELD_NUMBER: _ClassVar[int]
     TARGET_COL_FIELD_NUMBER: _ClassVar[int]
     WINDOW_MICROS_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    ROLLING_FIELD_NUMBER: _ClassVar[int]
+    PER_EVENT_FIELD_NUMBER: _ClassVar[int]
+    NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    ITEM_TABLE_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_MONTHS_FIELD_NUMBER: _ClassVar[int]
     task_type: TaskType
     entity_table: str
     entity_col: str
     time_col: str
     target_col: str
     window_micros: int
-    def __init__(self, task_type: _Optional[_Union[TaskType, str]] = ..., entity_table: _Optional[str] = ..., entity_col: _Optional[str] = ..., time_col: _Optional[str] = ..., target_col: _Optional[str] = ..., window_micros: _Optional[int] = ...) -> None: ...
+    metric: str
+    rolling: bool
+    per_event: bool
+    num_classes: int
+    item_table: str
+    k: int
+    window_months: int
+    def __init__(self, task_type: _Optional[_Union[TaskType, str]] = ..., entity_table: _Optional[str] = ..., entity_col: _Optional[str] = ..., time_col: _Optional[str] = ..., target_col: _Optional[str] = ..., window_micros: _Optional[int] = ..., metric: _Optional[str] = ..., rolling: bool = ..., per_event: bool = ..., num_classes: _Optional[int] = ..., item_table: _Optional[str] = ..., k: _Optional[int] = ..., window_months: _Optional[int] = ...) -> None: ...
 
 class Table(_message.Message):
     __slots__ = ("name", "digest", "pkey_col", "time_col", "fkeys")
@@ -294,20 +322,59 @@ class FitRequest(_message.Message):
     def __init__(self, fit_id: _Optional[str] = ..., phase: _Optional[_Union[Phase, str]] = ..., config_json: _Optional[str] = ..., seed: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., threads: _Optional[int] = ..., carry_json: _Optional[str] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("fit_id",)
+    __slots__ = ("fit_id", "step")
     FIT_ID_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     fit_id: str
-    def __init__(self, fit_id: _Optional[str] = ...) -> None: ...
+    step: Step
+    def __init__(self, fit_id: _Optional[str] = ..., step: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+
+class Step(_message.Message):
+    __slots__ = ("cutoff_micros", "tables", "late_links", "labels", "anchors")
+    class File(_message.Message):
+        __slots__ = ("content", "digest")
+        CONTENT_FIELD_NUMBER: _ClassVar[int]
+        DIGEST_FIELD_NUMBER: _ClassVar[int]
+        content: bytes
+        digest: str
+        def __init__(self, content: _Optional[bytes] = ..., digest: _Optional[str] = ...) -> None: ...
+    class TablesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Step.File
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Step.File, _Mapping]] = ...) -> None: ...
+    class LateLinksEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Step.File
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Step.File, _Mapping]] = ...) -> None: ...
+    CUTOFF_MICROS_FIELD_NUMBER: _ClassVar[int]
+    TABLES_FIELD_NUMBER: _ClassVar[int]
+    LATE_LINKS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    ANCHORS_FIELD_NUMBER: _ClassVar[int]
+    cutoff_micros: int
+    tables: _containers.MessageMap[str, Step.File]
+    late_links: _containers.MessageMap[str, Step.File]
+    labels: Step.File
+    anchors: Step.File
+    def __init__(self, cutoff_micros: _Optional[int] = ..., tables: _Optional[_Mapping[str, Step.File]] = ..., late_links: _Optional[_Mapping[str, Step.File]] = ..., labels: _Optional[_Union[Step.File, _Mapping]] = ..., anchors: _Optional[_Union[Step.File, _Mapping]] = ...) -> None: ...
 
 class RunRequest(_message.Message):
-    __slots__ = ("fit_id", "seed", "time_limit_seconds")
+    __slots__ = ("fit_id", "seed", "time_limit_seconds", "config_json")
     FIT_ID_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_JSON_FIELD_NUMBER: _ClassVar[int]
     fit_id: str
     seed: int
     time_limit_seconds: float
-    def __init__(self, fit_id: _Optional[str] = ..., seed: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ...) -> None: ...
+    config_json: str
+    def __init__(self, fit_id: _Optional[str] = ..., seed: _Optional[int] = ..., time_limit_seconds: _Optional[float] = ..., config_json: _Optional[str] = ...) -> None: ...
 
 class RestoreRequest(_message.Message):
     __slots__ = ("fit_id", "digest")
