@@ -18,4 +18,5 @@ event_interest:
   fkeys: {event: events, user: users}
 user_friends:
   path: db/user_friends.parquet
+  time_col: none  # RelBench shows every friendship at all times.
   fkeys: {user: users, friend: users}

@@ -17,6 +17,14 @@ class BuiltLink(msgspec.Struct, kw_only=True):
     one_to_one: bool
 
 
+class TypeChange(msgspec.Struct, kw_only=True):
+    """A text column holds nothing but values of `kind` from the time `first` until just before `changed`."""
+
+    kind: str
+    first: datetime.datetime
+    changed: datetime.datetime
+
+
 class BuiltTable(msgspec.Struct, kw_only=True):
     """A Parquet file with the columns that methods see and, where those differ, the user's own values beside them."""
 
@@ -28,13 +36,22 @@ class BuiltTable(msgspec.Struct, kw_only=True):
     time_col: str | None
     links: dict[str, BuiltLink]
     features: list[str]
-    """The columns that are neither key nor time."""
+    """The columns that methods get and that are neither key nor time."""
     own: dict[str, str]
     """From each of the user's columns to the file's column that holds its values."""
+    hidden: list[str] = []
+    """Further columns that methods do not get from this table: unnamed, `label_only` and `known_at` ones."""
+    known_at: dict[str, str] = {}
+    """From each late column to the file's column with the time at which it became known, which is null for never."""
+    inherits_time: bool = False
+    """Whether `time_col` is the time of the row's parents. It is then none of the user's columns."""
+    part_of: str | None = None
+    """The user's table whose late columns this one holds. The database file does not describe this one."""
+    type_changes: dict[str, TypeChange] = {}
 
     @property
     def private(self) -> list[str]:
-        return [stored for name, stored in self.own.items() if stored != name]
+        return [stored for name, stored in self.own.items() if stored != name] + self.hidden
 
 
 class BuiltTables(msgspec.Struct):

@@ -16,7 +16,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.user.built import BuiltDatabase
 from relbox.sources.user.built_task import BuiltForecast, task_data
-from relbox.sources.user.loading import cached, load_database
+from relbox.sources.user.loading import cached, load_database, task_times
 from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_positions
 from relbox.sources.user.spec.task import TaskFile, read_task
 from relbox.tasks.task_data import TaskData
@@ -46,7 +46,7 @@ def load_forecast(
     earlier forecast: those entities keep their positions, however the files have changed since.
     """
     task = read_task(path)
-    database = load_database(task.database, settings)
+    database = load_database(task.database, settings, lambda: [at] if at else task_times(task, "at_timestamp"))
 
     def build(folder: Path) -> BuiltForecast:
         from relbox.sources.user.build import build_forecast

@@ -56,7 +56,7 @@ def withhold_dates(query: LabelQuery, cutoffs: Sequence[Time], horizon: Time) ->
                     f"{table}.{column} holds {count:,} dates after the validation cut-off, which may flatter the "
                     f"validation score. If it says when a row became known, make it the `time_col` of {table}."
                 )
-        spec = query.task.database.tables[table]
+        spec = query.task.database.tables[built.part_of or table]
         for column, sql in spec.derived.items():
             inputs = rules.columns_used(rules.parse(query.engine, f"SELECT ({sql}\n)", column))
             tainted = inputs.intersection(map(str.lower, withheld.get(table, ())))
@@ -76,7 +76,8 @@ def withhold_dates(query: LabelQuery, cutoffs: Sequence[Time], horizon: Time) ->
 
 def _date_columns(query: LabelQuery, table: str) -> dict[str, str]:
     """SQL for each column that holds dates, be they stored as times, as text or as counts from 1970."""
-    engine, source, spec = query.engine, query.stored(table), query.task.database.tables[table]
+    built = query.database.tables[table]
+    engine, source, spec = query.engine, query.stored(table), query.task.database.tables[built.part_of or table]
     types, found = engine.types(source), {}
     columns = [column for column in query.database.tables[table].features if column not in spec.known_in_advance]
     signs = {}
@@ -120,7 +121,7 @@ def name_suspects(query: LabelQuery, samples: Mapping[str, LabelRows], withheld:
     for table, built in query.database.tables.items():
         one_to_one = (column for column, link in built.links.items() if link.one_to_one and link.parent == entity_table)
         key = built.pkey_col if table == entity_table else next(one_to_one, None)
-        exempt = [*withheld.get(table, ()), *query.task.database.tables[table].known_in_advance]
+        exempt = [*withheld.get(table, ()), *query.task.database.tables[built.part_of or table].known_in_advance]
         if not key or not (columns := [column for column in built.features if column not in exempt]):
             continue
         types = query.engine.types(query.stored(table))

@@ -42,7 +42,7 @@ class LabelQuery:
         """How many rows `labels` has dropped because their entity is null."""
         self._counts: dict[tuple[str, Time], int] = {}
         nodes = rules.parse(engine, self.sql, f"{task.path}: query")
-        rules.check_tables(nodes, [*database.tables, ANCHOR_TABLE], f"{task.path}: query")
+        rules.check_tables(nodes, [*task.database.tables, ANCHOR_TABLE], f"{task.path}: query")
         self.used = [table for table in database.tables if table.lower() in rules.tables_used(nodes)]
         self.last = max(filter(None, (database.tables[table].last for table in self.used)), default=database.last)
         """The last time in the tables that the query reads."""
@@ -138,7 +138,7 @@ class LabelQuery:
             elif is_time(types.get(stored, "")) and column in built.features:
                 value = f"CASE WHEN t.{value} <= {literal(rows_until)} THEN t.{value} END"
             columns.append(f"{value} AS {name(column)}")
-        dated = f"WHERE t.{name(built.own[built.time_col])} <= {literal(rows_until)}" if built.time_col else ""
+        dated = f"WHERE t.{name(built.time_col)} <= {literal(rows_until)}" if built.time_col else ""
         select = f"SELECT {', '.join(columns)} FROM {self.stored(table)} t {dated}"
         return f"CREATE OR REPLACE VIEW {name(table)} AS {select}"
 

@@ -12,7 +12,7 @@ from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, SqlEngine
 _DISTINCT, _COUNT = name(PRIVATE + "distinct"), name(PRIVATE + "count")
 _ALWAYS_MISSING = ("", r"\N")
 # These mean "missing" among numbers and times. In a text column they are values: NA is Namibia.
-_MISSING = (
+MISSING = (
     *("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
     *("-", "--", "–", "—", ".", "?", "0000-00-00", "0000-00-00 00:00:00"),
@@ -44,16 +44,16 @@ class ColumnTypes:
         kinds = self.engine.types(relation)
         sql = {column: self._column(column, kinds[column], column in untyped, derived) for column in columns}
         for column, found in self._undecided.items():
-            sql[column] = numbers.read_number(self._text(column, _MISSING), found, self._settle_mark(column, found))
+            sql[column] = numbers.read_number(self._text(column, MISSING), found, self._settle_mark(column, found))
         return sql
 
     def _column(self, column: str, kind: str, untyped: bool, derived: bool) -> str:
         spec, value = self.spec, name(column)
         declared = None if derived else spec.types.get(column)
-        formats = spec.time_format if isinstance(spec.time_format, dict) else {spec.time_col: spec.time_format}
+        formats = spec.time_format if isinstance(spec.time_format, dict) else {spec.time_column: spec.time_format}
         # A derived column may replace the stored one of its name, and then takes over its role.
         is_final = derived or column not in spec.derived
-        if (is_final and (column == spec.time_col or column in formats)) or declared == "time":
+        if (is_final and (column == spec.time_column or column in formats)) or declared == "time":
             if not is_time(kind):
                 self._gather(column)
                 return self._time(column, formats.get(column), None if derived and kind != "VARCHAR" else spec.timezone)
@@ -68,7 +68,7 @@ class ColumnTypes:
         if is_time(kind):
             # The times that a derived column starts from are in UTC already.
             zone = None if derived or kind == "TIMESTAMP WITH TIME ZONE" else spec.timezone
-            return value if kind == "DATE" and not (zone and column == spec.time_col) else times.to_utc(value, zone)
+            return value if kind == "DATE" and not (zone and column == spec.time_column) else times.to_utc(value, zone)
         return _without_nan(value, kind)
 
     def _text(self, column: str, missing: Sequence[str] = ()) -> str:
@@ -81,7 +81,7 @@ class ColumnTypes:
     def _gather(self, column: str) -> int:
         """Fill the table of distinct values, and count the cells that say in words that they are missing."""
         self.engine.run(
-            f"""CREATE OR REPLACE TABLE {_DISTINCT} AS SELECT {self._text(column, _MISSING)} AS v, {_COUNT} AS n
+            f"""CREATE OR REPLACE TABLE {_DISTINCT} AS SELECT {self._text(column, MISSING)} AS v, {_COUNT} AS n
             FROM (SELECT {name(column)}, count(*) AS {_COUNT} FROM {self._relation} GROUP BY 1)
             WHERE {self._text(column)} IS NOT NULL"""
         )
@@ -122,9 +122,11 @@ class ColumnTypes:
 
     def _time(self, column: str, time_format: str | None, zone: str | None) -> str:
         # A birthday is the same day in every zone.
-        if column != self.spec.time_col and not self.engine.value(f"SELECT bool_or(contains(v, ':')) FROM {_DISTINCT}"):
+        if column != self.spec.time_column and not self.engine.value(
+            f"SELECT bool_or(contains(v, ':')) FROM {_DISTINCT}"
+        ):
             zone = None
-        reader = times.TimeColumn(self.engine, f"{self.files}: {column}", self._text(column, _MISSING), _DISTINCT, zone)
+        reader = times.TimeColumn(self.engine, f"{self.files}: {column}", self._text(column, MISSING), _DISTINCT, zone)
         sql, notes = reader.read(time_format)
         self.findings += [f"{self.table}.{column}: {note}." for note in notes]
         return sql
@@ -146,7 +148,7 @@ class ColumnTypes:
             coalesce(sum(n) FILTER (regexp_full_match(v, {literal(times.LOOKS_LIKE_DATE)})), 0) FROM {_DISTINCT}"""
         )
         if booleans == found.values:
-            return f"CAST({self._text(column, _MISSING)} AS BOOLEAN)"
+            return f"CAST({self._text(column, MISSING)} AS BOOLEAN)"
         if dates > _NEARLY_ALL * found.values:
             return self._other_time(column)
         for count, kind in (found.numeric, "number"), (dates, "time"):
@@ -178,7 +180,13 @@ class ColumnTypes:
             self._undecided[column] = found
         elif found.marked:
             self._marks_seen.add(mark)
-        return numbers.read_number(self._text(column, _MISSING), found, mark)
+        return numbers.read_number(self._text(column, MISSING), found, mark)
+
+    def convert_time(self, relation: str, column: str) -> str:
+        """SQL for the times that a column holds as text or as numbers."""
+        self._relation = relation
+        self._gather(column)
+        return self._other_time(column)
 
     def _other_time(self, column: str) -> str:
         """A date column besides `time_col`. The table's one `time_format` serves it too, if it needs one."""

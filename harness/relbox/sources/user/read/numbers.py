@@ -8,6 +8,7 @@ _SIGN = r"[+\-−]?"
 _CURRENCY = r"(?:\p{Sc}[ \x{a0}]?)?"
 _SPACES = r" '’\x{a0}\x{202f}"
 _PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+_CODE = "0[0-9]+|[0-9]{19,}"
 
 
 def _pattern(mark: str) -> str:
@@ -16,6 +17,15 @@ def _pattern(mark: str) -> str:
     digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     amount = rf"{_CURRENCY}{_SIGN}{digits}(?:[ \x{{a0}}]?[\p{{Sc}}%])?"
     return rf"{_SIGN}{amount}|\({amount}\)|{digits}-|[+-]?[iI]nf(?:inity)?"
+
+
+def is_code(text: str) -> str:
+    """SQL for "these digits have a leading zero, or are too many for a number"."""
+    return f"regexp_full_match({text}, '{_CODE}')"
+
+
+def is_written_number(text: str) -> str:
+    return f"(regexp_full_match({text}, {literal(_pattern('.') + '|' + _pattern(','))}) AND NOT {is_code(text)})"
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ def survey(engine: SqlEngine, distinct: str) -> NumberSurvey:
 
     values, numeric, plain, whole, codes, point, comma, not_point, not_comma, marked, units = engine.row(
         rf"""SELECT coalesce(sum(n), 0), coalesce(sum(n) FILTER (point OR comma), 0),
-            {count(_PLAIN)}, {count(r"[+-]?[0-9]{1,18}")}, {count("0[0-9]+|[0-9]{19,}")},
+            {count(_PLAIN)}, {count(r"[+-]?[0-9]{1,18}")}, {count(_CODE)},
             coalesce(sum(n) FILTER (point), 0), coalesce(sum(n) FILTER (comma), 0),
             min(v) FILTER (NOT point), min(v) FILTER (NOT comma), min(v) FILTER (contains(v, '.') OR contains(v, ',')),
             list(DISTINCT unit ORDER BY unit) FILTER (unit <> '')

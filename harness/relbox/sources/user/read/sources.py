@@ -10,7 +10,9 @@ from relbox.sources.user.spec.database import DatabaseFile
 
 @contextlib.contextmanager
 def open_sources(database: DatabaseFile) -> Iterator[dict[str, TableSource]]:
+    """The source of each stored table. A `distinct` table has none."""
     yield {
         table: Files(table, spec, database.files(table), database.where(table))
         for table, spec in database.tables.items()
+        if not spec.distinct
     }

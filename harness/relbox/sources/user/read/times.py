@@ -135,6 +135,14 @@ class TimeColumn:
         return reader(self.text)
 
 
+def is_date(text: str) -> str:
+    """SQL for "this names a day, in some order of day, month and year". Codes such as 43-13-13 only look so."""
+    day = f"coalesce({', '.join(_date(_day(text), order) for order in _ORDERS)})"
+    # The first day of the year 1 is a common placeholder.
+    exists = f"coalesce(year({day}) NOT BETWEEN 2 AND 1499, false)"
+    return f"CASE WHEN regexp_full_match({text}, {literal(LOOKS_LIKE_DATE)}) THEN {exists} ELSE false END"
+
+
 def check_zone(zone: str | None, where: str) -> None:
     if zone and zone not in (zones := zoneinfo.available_timezones()):
         raise RelboxError(f"{where}.timezone: {zone!r} is unknown. {hint(zone, sorted(zones))}")

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.spec.document import Name, Names, check_choices, convert, doc, read_mapping
-from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, hint, with_home
+from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, folded, hint, with_home
 
 ColumnType = Literal["text", "number", "time"]
 
@@ -28,12 +28,15 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
     path: Annotated[Name | Names | None, doc("A file, folder or pattern, or a list. Default: NAME.parquet.")] = None
     table: Annotated[Name | None, doc("The table's name inside a DuckDB or SQLite file.")] = None
+    distinct: Annotated[Name | None, doc("In place of path: TABLE.COLUMN, whose values are this table's rows.")] = None
     pkey: Annotated[Name | Names | None, doc("The primary key: unique and never empty.")] = None
-    time_col: Annotated[Name | None, doc("When each row became known.")] = None
+    time_col: Annotated[Name | None, doc("When each row became known, or none. Default: when its parents did.")] = None
     fkeys: Annotated[dict[str, Name | CompositeKey], doc("From a column to its parent table.")] = {}
     columns: Annotated[Names | None, doc("The columns to keep. Default: all.")] = None
     derived: Annotated[dict[str, Name], doc("From a column's name to SQL over the same row.")] = {}
     known_in_advance: Annotated[list[Name], doc("Columns whose values were set when the row became known.")] = []
+    known_at: Annotated[dict[str, Name], doc("From a column to SQL for when its value became known.")] = {}
+    label_only: Annotated[list[Name], doc("Columns that the query may read and no method gets.")] = []
     types: Annotated[dict[str, ColumnType], doc("The types of columns that could be read in two ways.")] = {}
     time_format: Annotated[
         Name | dict[str, Name] | None,
@@ -52,6 +55,14 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         return as_list(self.pkey)
 
     @property
+    def timeless(self) -> bool:
+        return self.time_col in ("none", "None")
+
+    @property
+    def time_column(self) -> str | None:
+        return None if self.timeless else self.time_col
+
+    @property
     def links(self) -> dict[str, CompositeKey]:
         """Every foreign key in the long form."""
         return {name: CompositeKey([name], to) if isinstance(to, str) else to for name, to in self.fkeys.items()}
@@ -64,10 +75,12 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         """Each column that the description names, after the key that names it."""
         named: dict[str, Iterable[str]] = {
             "pkey": self.key,
-            "time_col": as_list(self.time_col),
+            "time_col": as_list(self.time_column),
             "fkeys": self.key_columns[len(self.key) :],
             "columns": self.columns or (),
             "known_in_advance": self.known_in_advance,
+            "known_at": self.known_at,
+            "label_only": self.label_only,
             "types": self.types,
             "time_format": self.time_format if isinstance(self.time_format, dict) else (),
         }
@@ -82,8 +95,22 @@ class DatabaseFile:
     def where(self, table: str) -> str:
         return f"{self.path}: {table}"
 
+    def origin(self, table: str) -> tuple[str, str]:
+        """The table and the column whose values make a `distinct` table. Either name may hold a dot."""
+        named = str(self.tables[table].distinct)
+        stored = [other for other, spec in self.tables.items() if not spec.distinct]
+        if not (fitting := [other for other in stored if named.startswith(f"{other}.") and named != f"{other}."]):
+            raise RelboxError(
+                f"{self.where(table)}.distinct: expected TABLE.COLUMN of a stored table, got {named!r}. "
+                f"{hint(named.partition('.')[0], stored)}"
+            )
+        other = max(fitting, key=len)
+        return other, named[len(other) + 1 :]
+
     def files(self, table: str) -> list[Path]:
-        """The table's files. Those of one pattern or folder are in the order of their names."""
+        """The table's files, if it has any. Those of one pattern or folder are in the order of their names."""
+        if self.tables[table].distinct:
+            return []
         found: list[Path] = []
         for pattern in as_list(self.tables[table].path or f"{table}.parquet"):
             path = self.path.parent / with_home(pattern)
@@ -116,12 +143,38 @@ def read_database(path: Path) -> DatabaseFile:
                 if isinstance(link, dict):
                     convert(link, CompositeKey, f"{path}: {name}.fkeys.{column}.")
         tables[name] = convert({} if description is None else description, TableSpec, f"{path}: {name}.")
-    database = DatabaseFile(path, tables)
-    for name in tables:
+    return checked(DatabaseFile(path, tables))
+
+
+def checked(database: DatabaseFile) -> DatabaseFile:
+    """Refuses a description that contradicts itself, and fills in the keys that follow from `distinct`."""
+    for name, table in database.tables.items():
+        if table.distinct:
+            _link_distinct(database, name)
+    for name in database.tables:
         _check_table(database, name)
-    if not any(table.time_col for table in tables.values()):
-        raise RelboxError(f"{path}: no table has a `time_col`. Name the column that says when each row became known.")
+    if not any(table.time_column and not table.distinct for table in database.tables.values()):
+        raise RelboxError(
+            f"{database.path}: no table has a `time_col`. Name the column that says when each row became known."
+        )
     return database
+
+
+def _link_distinct(database: DatabaseFile, name: str) -> None:
+    table, where, (origin, column) = database.tables[name], database.where(name), database.origin(name)
+    stored = database.tables[origin]
+    for key in TableSpec.__struct_fields__:
+        if key not in ("distinct", "pkey", "time_col", "fkeys") and getattr(table, key) != getattr(TableSpec(), key):
+            raise RelboxError(f"{where}.{key}: a `distinct` table has only a key and a time. Remove `{key}`.")
+    column = next((other for _, other in stored.mentions() if folded(other) == folded(column)), column)
+    table.distinct, table.pkey = f"{origin}.{column}", table.pkey or column
+    if len(set(table.key_columns)) > 1 or table.time_column in table.key:
+        raise RelboxError(f"{where}: a `distinct` table has one key column, {table.key[0]}, and a time apart from it.")
+    if column in (*stored.known_at, *stored.label_only):
+        raise RelboxError(f"{where}.distinct: its rows would give away {origin}.{column}, which is not known in time.")
+    if not any(link.table == name and link.columns == [column] for link in stored.links.values()):
+        link = CompositeKey([column], name)
+        stored.fkeys |= {name: link} if column in stored.fkeys else {column: name}
 
 
 def _check_table(database: DatabaseFile, name: str) -> None:
@@ -139,6 +192,13 @@ def _check_table(database: DatabaseFile, name: str) -> None:
     for key_name, names in ("pkey", table.key), ("columns", table.columns or []):
         if len(set(names)) < len(names):
             raise RelboxError(f"{where}.{key_name}: a column is listed twice in {names}. List each once.")
+    for key_name, late in ("known_at", table.known_at), ("label_only", table.label_only):
+        for column in late:
+            if column in (*table.key, table.time_column, *table.known_in_advance):
+                raise RelboxError(
+                    f"{where}.{key_name}: {column!r} is known with its row, as `pkey`, `time_col` or "
+                    "`known_in_advance` says. Remove it from one of them."
+                )
     for key_name, column in table.mentions() if table.columns else ():
         if key_name in ("pkey", "time_col", "fkeys") and column not in [*(table.columns or ()), *table.derived]:
             raise RelboxError(f"{where}.columns: it lacks {column!r}, which `{key_name}` names. Add it to the list.")
