@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from relbox.protocol.scoring import interval, score
+from relbox.core.errors import MethodError
+from relbox.protocol.scoring import finite_score, interval, score
 from relbox_sdk import TaskType
 from relbox_sdk.sample import sample_split
 
@@ -47,3 +48,8 @@ def test_repeating_an_entitys_rows_does_not_narrow_the_interval(task, metric):
     assert low < score(task, table(labels), predictions)[metric] < high
     repeated = table(np.tile(labels, 10), np.tile(np.arange(80), 10))
     assert interval(task, repeated, np.tile(predictions, 10)) == pytest.approx((low, high))
+
+
+def test_a_score_that_is_not_finite_is_a_failure():
+    with pytest.raises(MethodError, match="has the rmse inf"):
+        finite_score(REGRESSION, table(np.array([1e200, 0.0])), np.zeros(2))
