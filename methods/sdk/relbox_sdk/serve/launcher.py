@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Collection
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from relbox_sdk.serve import leftovers
 from relbox_sdk.serve.describe import describe
 from relbox_sdk.serve.worker import work
 
@@ -23,14 +25,16 @@ from relbox_sdk.serve.worker import work
 class Launcher:
     """The server's handle on that process. Calls raise EOFError or OSError once it is gone."""
 
-    def __init__(self, name: str, entry: str) -> None:
+    def __init__(self, name: str, entry: str, own_files: Collection[Path]) -> None:
+        """`own_files` are the server's, and are spared when a trial's leftovers are removed."""
+        leftovers.adopt_orphans()
         self._socket, theirs = socket.socketpair()
         self._lock = threading.Lock()
         self._workers: set[int] = set()
         self._pid = os.fork()
         if self._pid == 0:
             self._socket.close()
-            _launch(name, entry, theirs)
+            _launch(name, entry, own_files, theirs)
         theirs.close()
         self._connection = Connection(os.dup(self._socket.fileno()))
 
@@ -55,6 +59,7 @@ class Launcher:
     def kill_all(self) -> None:
         for pid in [self._pid, *self._workers]:
             _kill_group(pid)
+        leftovers.kill_children()
 
     def _ask(self, *request: object, fds: list[int] | None = None) -> Any:
         with self._lock:
@@ -70,17 +75,21 @@ def _kill_group(pid: int) -> None:
             kill(pid, signal.SIGKILL)
 
 
-def _launch(name: str, entry: str, channel: socket.socket) -> None:
+def _launch(name: str, entry: str, own_files: Collection[Path], channel: socket.socket) -> None:
     connection = Connection(os.dup(channel.fileno()))
     statuses: dict[int, int | None] = {}
     try:
+        leftovers.adopt_orphans()
         method, description = _load(name, entry)
+        started_by_import, folders = leftovers.children(), leftovers.TemporaryFolders(own_files)
         while True:
             command, *arguments = connection.recv()
             if command == "describe":
                 connection.send(description)
             elif command == "fork":
                 fds = socket.recv_fds(channel, 1, 2)[1]
+                if not statuses:  # Trials that run side by side cannot be told apart by their files.
+                    folders.remove_new_files()
                 pid = os.fork()
                 if pid == 0:
                     connection.close()
@@ -95,6 +104,8 @@ def _launch(name: str, entry: str, channel: socket.socket) -> None:
                 if statuses[pid] is None:
                     ended, status = os.waitpid(pid, os.WNOHANG if command == "poll" else 0)
                     statuses[pid] = os.waitstatus_to_exitcode(status) if ended else None
+                if command == "reap":
+                    leftovers.kill_children(spared=started_by_import | statuses.keys())
                 connection.send(statuses[pid] is not None if command == "poll" else statuses.pop(pid))
     finally:
         for pid in statuses:
@@ -130,6 +141,7 @@ def _warm_up() -> None:
 def _become_worker(method: type, connection_fd: int, log_fd: int) -> None:
     try:
         os.setsid()
+        leftovers.adopt_orphans()  # So what it detaches lives as long as it does, and no longer.
         os.set_inheritable(connection_fd, False)
         os.dup2(log_fd, sys.stdout.fileno())
         os.dup2(log_fd, sys.stderr.fileno())
