@@ -12,4 +12,4 @@ for _ in $(seq 120); do
     sleep 0.5
 done
 docker version >/dev/null || { cat "$CI_DIR/docker.log"; exit 1; }
-sh images/bootstrap-python.sh
+sh images/bootstrap-python.sh bookworm | docker import - localhost/relbox-python:3.11

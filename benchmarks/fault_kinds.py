@@ -129,6 +129,7 @@ Fault = Callable[[Scene], bool]
 # Repeats set the proportions.
 FAULTS: dict[str, list[Fault]] = {
     "local": [kill_harness, kill_method, fill_disk, damage_cache, damage_record, start_twice] * 2 + [kill_harness],
+    "sandbox": [kill_harness, kill_method, fill_disk],
     "docker": [kill_engine, kill_harness, kill_method],
     "apptainer": [kill_harness, kill_method],
     "slurm": [kill_slurm_job] * 2,

@@ -1,12 +1,8 @@
 #!/bin/sh
-# Makes the image relbox-python:3.11 from Debian's packages, for a machine that reaches no image registry.
-# relbox builds on that image if it lacks the official one. Needs mmdebstrap and a Docker engine.
+# Writes a root file system with Python to standard output, as a tar archive, from the packages of a Debian release.
+# relbox builds on it where it reaches no image registry. Needs mmdebstrap.
 set -eu
-archive=$(mktemp --suffix=.tar)
-trap 'rm -f "$archive"' EXIT
 # The hook removes what mmdebstrap copies from this machine, so that no published image carries it.
-mmdebstrap --quiet --variant=essential --include=python3,python3-venv,ca-certificates,libgomp1,libstdc++6,tzdata \
+exec mmdebstrap --quiet --variant=apt --include=python3,python3-venv,ca-certificates,libstdc++6,tzdata \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-    --customize-hook='rm -rf "$1/etc/hostname" "$1/etc/resolv.conf" "$1/etc/apt/sources.list"*' \
-    bookworm "$archive"
-docker import "$archive" relbox-python:3.11
+    --customize-hook='rm -f "$1/etc/hostname" "$1/etc/resolv.conf"' "$1" -

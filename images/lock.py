@@ -1,7 +1,7 @@
 """Writes the locks that belong to no method folder: the SDK's and the harness image's."""
 
 from relbox.core.settings import ASSETS, Settings
-from relbox.packaging.environments import write_lock
+from relbox.packaging.locking import resolve
 
 for stem in (ASSETS / "methods" / "sdk" / "requirements", ASSETS / "images" / "harness"):
-    write_lock([stem.with_suffix(".in")], stem.with_suffix(".lock"), Settings.from_environment())
+    resolve([stem.with_suffix(".in")], stem.with_suffix(".lock"), Settings.from_environment())

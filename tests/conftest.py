@@ -41,10 +41,21 @@ def docker_engine(unavailable):
         unavailable("no Docker engine answers")
 
 
-@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.fixture(scope="session")
+def sandbox(unavailable):
+    from relbox.core.errors import InfrastructureError
+    from relbox.runtimes.sandbox import check_sandbox
+
+    try:
+        check_sandbox()
+    except InfrastructureError as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(params=["local", "sandbox", pytest.param("docker", marks=pytest.mark.docker)])
 def runtime(request):
-    if request.param == "docker":
-        request.getfixturevalue("docker_engine")
+    if request.param != "local":
+        request.getfixturevalue({"docker": "docker_engine", "sandbox": "sandbox"}[request.param])
     return request.param
 
 

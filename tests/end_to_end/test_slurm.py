@@ -31,9 +31,10 @@ def jobs_of(shop):
 
 def test_a_cpu_job_prepares_for_the_gpu_jobs(shop, tmp_path):
     # Answers only in a job that was given a device, as on a cluster whose other nodes have none.
-    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ -n "$SLURM_JOB_GPUS" ] && echo Stand-in\n')
+    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ -n "$SLURM_JOB_GPUS" ] && echo Stand-in, 1 MiB, 580.1, 9.0\n')
     (tmp_path / "nvidia-smi").chmod(0o755)
     shop.environ |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "A_TOKEN": "not-for-the-disk"}
+    shop.environ |= {"SLURM_MEM_PER_CPU": "1"}  # As if it were submitted from inside a job.
     options = ["--slurm", "--gpus", "all", "--seed", 0, 1, "--trials", 0, "--sbatch", "mem=4000M"]
     assert set(shop.states(*options)) <= {"queued", "running"}
     assert shop.states(*options, "--wait") == ["done", "done"]

@@ -10,7 +10,9 @@ from relbox.workflows.prepare import prepare
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "No GPU is used. Pass `--gpus` if the runs will, because it chooses the image."
+    parser.epilog = (
+        "Pass `--gpus` if the runs will, because it chooses the image. Only a method that needs one uses it."
+    )
     parser.add_argument("methods", nargs="+", metavar="METHOD", help="a built-in name, a folder or an image")
     arguments.add_options(parser, Selection, "suite", "tasks", "seeds", "relbench3")
     arguments.add_budget(parser)

@@ -13,6 +13,7 @@ class RuntimeKind(NamedTuple):
 RUNTIMES = {
     "docker": RuntimeKind(isolates=True, runs_images=True),
     "apptainer": RuntimeKind(isolates=True, runs_images=True),
+    "sandbox": RuntimeKind(isolates=True, runs_images=False),
     "local": RuntimeKind(isolates=False, runs_images=False),
 }
 

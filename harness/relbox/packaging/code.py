@@ -2,14 +2,18 @@
 
 import json
 import shutil
-import subprocess
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
 from relbox.core import cache, files
+from relbox.core.console import say
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.packaging.manifest import Flavour, MethodFolder, tree_digest
+from relbox.packaging.environments import compile_all
+from relbox.packaging.locks import WHEELS, current_lock
+from relbox.packaging.manifest import Flavour, MethodFolder
+from relbox.packaging.sources import tree_digest
 
 IMAGE_CODE = "/opt/relbox/code"
 LOCK_FILE = "requirements.lock"
@@ -20,18 +24,29 @@ def code_digest(method: MethodFolder, flavour: Flavour) -> str:
     sources = method.sources()
     if (size := sum(path.stat().st_size for path in sources.values())) > MAX_SOURCE_BYTES:
         raise RelboxError(
-            f"{method.folder} holds {size >> 20} MiB, over the limit of {MAX_SOURCE_BYTES >> 20} MiB. All of it would "
-            "go into the image: move data elsewhere, and declare large model files as `Weights`."
+            f"{method.folder} has {size >> 20} MiB of code and `data`, over the limit of {MAX_SOURCE_BYTES >> 20} MiB. "
+            "Declare large model files as `Weights`."
         )
     return tree_digest(sources, method.name, method.entry, files.file_digest(method.lock(flavour)))
 
 
 def method_code(method: MethodFolder, flavour: Flavour, digest: str, venv: Path, settings: Settings) -> Path:
     """With its lock, so that the folder alone is enough to run the same code again."""
-    entry = json.dumps({"name": method.name, "entry": method.entry})
-    return frozen_code(
-        {**method.sources(), LOCK_FILE: method.lock(flavour)}, digest, venv, settings, {"entry.json": entry}
-    )
+    lock, entry = current_lock(method, flavour), json.dumps({"name": method.name, "entry": method.entry})
+    if left_out := [name for name in method.unpacked_files() if not name.startswith(f"{WHEELS}/")]:
+        names = textwrap.shorten(", ".join(left_out), 200, placeholder=" ...")
+        say(f"{method.name} gets only code, and the files that `data` in method.toml names. Left out: {names}")
+    sources = {**method.sources(), **lock.wheels, LOCK_FILE: lock.path}
+    return frozen_code(sources, digest, venv, settings, {"entry.json": entry})
+
+
+def kept_code(folder: Path) -> tuple[dict[str, Path], str]:
+    """The files and the digest of a frozen copy that was kept elsewhere, as in a saved predictor."""
+    if not (folder / LOCK_FILE).is_file():
+        raise RelboxError("The file names no image, and holds no code with a lock.")
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.parent.name != "__pycache__"]
+    sources = {str(path.relative_to(folder)): path for path in paths}
+    return sources, tree_digest(sources)
 
 
 def frozen_code(
@@ -46,8 +61,7 @@ def frozen_code(
         for name, text in texts.items():
             (folder / "code" / name).write_text(text)
         # A file that does not compile is reported when it is imported, with its line.
-        options = ["-qq", "--invalidation-mode", "unchecked-hash", "-d", IMAGE_CODE]
-        subprocess.run([venv / "bin" / "python", "-S", "-m", "compileall", *options, folder / "code"], check=False)
+        compile_all(venv, folder / "code", IMAGE_CODE, "--invalidation-mode", "unchecked-hash")
         return True
 
     entry = cache.entry_path(settings.cache, "code", digest)

@@ -1,20 +1,23 @@
 """Finding method folders and reading their `method.toml`."""
 
-import hashlib
-import importlib.util
 import re
 import tomllib
-from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from relbox.core.errors import RelboxError
+from relbox.core.image import is_digest_reference
 from relbox.core.spelling import suggestion
 from relbox.packaging.catalog import METHODS
+from relbox.packaging.sources import code_files, is_code, named_files, package_folder, source_files
 
 NAME_PATTERN = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*")
+SDK_LOCK = METHODS / "sdk" / "requirements.lock"
+DEFAULT_PYTHON = "3.11"
+PYTHON_PATTERN = re.compile(r"3\.(1[1-9]|[2-9]\d)")
+_NEVER_PACKED = ("method.toml", "results", "report", "tests")
 Flavour = Literal["cpu", "cuda"]
 
 
@@ -35,6 +38,13 @@ class _Manifest(_Entry, frozen=True, kw_only=True):
     torch: bool = False
     """Whether it is locked twice, with torch's CPU build and with its CUDA build."""
     test_requirements: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    """Files to pack besides the code: paths, folders or glob patterns."""
+    python: str = DEFAULT_PYTHON
+    system_packages: tuple[str, ...] = ()
+    """Debian's, by name or as `name=version`."""
+    source_requirements: tuple[str, ...] = ()
+    """Python packages that `relbox lock` builds into wheels: from git, a folder, or the index's source."""
 
 
 class MethodFolder(_Manifest, frozen=True, kw_only=True):
@@ -49,46 +59,36 @@ class MethodFolder(_Manifest, frozen=True, kw_only=True):
     def lock_path(self, flavour: Flavour) -> Path:
         return self.folder / ("requirements.cuda.lock" if self.torch and flavour == "cuda" else "requirements.lock")
 
+    @property
+    def needs_lock(self) -> bool:
+        """Whether it asks for anything that the SDK's lock lacks."""
+        wishes = self.system_packages or self.source_requirements or self.python != DEFAULT_PYTHON
+        return bool(wishes) or (self.folder / "requirements.in").exists()
+
     def lock(self, flavour: Flavour) -> Path:
-        """The lock to install: the SDK's for a folder without requirements."""
-        if not (self.folder / "requirements.in").exists():
-            return METHODS / "sdk" / "requirements.lock"
+        """The method's own lock, or the SDK's."""
+        if not self.needs_lock:
+            return SDK_LOCK
         if not self.lock_path(flavour).exists():
             raise RelboxError(f"{self.folder} has requirements but no lock; run `relbox lock {self.folder}`.")
         return self.lock_path(flavour)
 
+    def data_files(self) -> dict[str, Path]:
+        return named_files(self.folder, self.data)
+
     def sources(self) -> dict[str, Path]:
-        """The files that run, by their path in the image's code folder."""
+        """The files that are packed, by their path in the image's code folder."""
         libraries = [package_folder("relbox_sdk"), *(METHODS / "shared" / name for name in self.shared)]
-        files = source_files(self.folder, leave_out={"method.toml", "results", "report", "tests"})
+        files = code_files(self.folder, _NEVER_PACKED) | self.data_files()
         for library in libraries:
-            files |= {f"{library.name}/{name}": path for name, path in source_files(library).items()}
+            files |= {f"{library.name}/{name}": path for name, path in code_files(library).items()}
         return files
 
-
-def package_folder(name: str) -> Path:
-    spec = importlib.util.find_spec(name)
-    assert spec and spec.origin
-    return Path(spec.origin).parent
-
-
-def source_files(folder: Path, leave_out: Collection[str] = ()) -> dict[str, Path]:
-    """A folder's files, less hidden ones, bytecode, environments, tests, prose and requirements."""
-    files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "test_")) or path.name in ("__pycache__", *leave_out):
-            continue
-        if path.is_dir():
-            if not (path / "pyvenv.cfg").exists():
-                files |= {f"{path.name}/{name}": file for name, file in source_files(path).items()}
-        elif path.suffix not in {".md", ".lock", ".in"}:
-            files[path.name] = path
-    return files
-
-
-def tree_digest(files: dict[str, Path], *extra: str) -> str:
-    lines = [f"{name} {hashlib.sha256(path.read_bytes()).hexdigest()}" for name, path in sorted(files.items())]
-    return hashlib.sha256("\n".join([*lines, *extra]).encode()).hexdigest()
+    def unpacked_files(self) -> list[str]:
+        """Those that are neither code nor named in `data`."""
+        named = self.data_files()
+        found = source_files(self.folder, _NEVER_PACKED)
+        return [name for name, path in found.items() if not is_code(path) and name not in named]
 
 
 def read_folder(folder: Path) -> list[MethodFolder]:
@@ -105,6 +105,10 @@ def read_folder(folder: Path) -> list[MethodFolder]:
     if not all((METHODS / "shared" / name).is_dir() for name in manifest.shared):
         offered = ", ".join(sorted(library.name for library in (METHODS / "shared").glob("relbox_*")))
         raise RelboxError(f"{path}: `shared` must be a list of libraries out of {offered}.")
+    if not PYTHON_PATTERN.fullmatch(manifest.python):
+        raise RelboxError(f'{path}: `python` must be "3.11" or a later version, such as "3.12".')
+    if not all(re.fullmatch(r"[a-z0-9][a-z0-9.+-]+(=[\w.+:~-]+)?", each) for each in manifest.system_packages):
+        raise RelboxError(f'{path}: `system_packages` must list Debian\'s packages, such as ["libgeos-c1v5"].')
     entries = manifest.methods or (manifest,)
     if not all(NAME_PATTERN.fullmatch(each.name) for each in entries):
         raise RelboxError(f'{path}: `name` must be lower-case letters, digits and dashes, such as "my-model".')
@@ -124,6 +128,8 @@ def find_folder(text: str) -> MethodFolder | None:
     built_in = built_in_methods()
     if text in built_in:
         return built_in[text]
+    if is_digest_reference(text):
+        return None
     folder, _, name = text.rpartition(":") if not Path(text).is_dir() else (text, "", "")
     if folder and (not name or (Path(folder) / "method.toml").exists()):
         offered = read_folder(Path(folder))

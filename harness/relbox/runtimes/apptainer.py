@@ -11,14 +11,18 @@ import msgspec
 
 from relbox.core import cache
 from relbox.core.errors import InfrastructureError, RelboxError
+from relbox.core.image import Image
 from relbox.core.scratch import scratch_folder
 from relbox.core.settings import Settings
+from relbox.packaging.engine import engine_errors
+from relbox.packaging.images import check_protocol
 from relbox.packaging.manifest import Flavour, find_folder
 from relbox.runtimes import sif
 from relbox.runtimes.base import SOCKET_MOUNT, WEIGHTS_MOUNT, Launch, Process, Program, Runtime
 from relbox.runtimes.child import ChildProcess
-from relbox.runtimes.docker import DockerRuntime, check_protocol, engine_errors
+from relbox.runtimes.docker import DockerRuntime
 
+_HOME = "/home/relbox"
 _FILE_SOURCES = {"docker-archive": sif.from_archive, "sif": sif.from_file}
 # Sites bind their shared disks into every container, and the labels lie on those.
 _ISOLATION_OPTIONS = ["--containall", "--cleanenv", "--no-eval", "--no-mount", "cwd,bind-paths,hostfs"]
@@ -32,6 +36,7 @@ def can_mount() -> bool:
 
 class ApptainerRuntime(Runtime):
     name = "apptainer"
+    private_folders = ("/tmp", "/var/tmp", "/dev/shm", _HOME, SOCKET_MOUNT)
 
     def __init__(self, settings: Settings) -> None:
         if not shutil.which("apptainer", path=settings.environ.get("PATH")):
@@ -54,10 +59,25 @@ class ApptainerRuntime(Runtime):
                     "has one. Then name it here as REPOSITORY@sha256:... (from `relbox publish`), as "
                     "docker-archive:FILE (from `docker save`) or as sif:FILE."
                 ) from None
+            if method.startswith("sha256:"):
+                raise RelboxError(f"No engine here has {method}, and an id cannot be pulled.") from None
             return self._program(method, sif.from_registry(method, self.settings))
         with contextlib.closing(engine), engine_errors():
             source = engine.resolve(method, flavour)
-            return self._program(method, sif.from_engine(engine.api, source.target, self.settings), source)
+            found = sif.from_engine(engine.api, source.target, source.identity, self.settings)
+            return self._program(method, found, source)
+
+    def find(self, image: Image, owner: str) -> Program:
+        if found := sif.find(image, self.settings):
+            return self._program(f"the image of {owner}", found)
+        return super().find(image, owner)
+
+    def load(self, archive: Path) -> None:
+        sif.from_archive(archive, self.settings)
+
+    def keep(self, program: Program) -> None:
+        if program.image and (found := sif.find(program.image, self.settings)):
+            sif.keep(found, self.settings)
 
     def start(self, program: Program, launch: Launch) -> Process:
         sockets, scratch = self.socket_folder(), scratch_folder(self.settings)
@@ -70,14 +90,14 @@ class ApptainerRuntime(Runtime):
             "--workdir",
             str(scratch),
             "--home",
-            "/home/relbox",
+            _HOME,
         ]
         command += ["--pwd", "/tmp", "--hostname", "relbox", *_mount(sockets, SOCKET_MOUNT)]
         for name, folder in launch.weights.items():
             command += _mount(folder, weights[name], "ro")
         if not launch.network:
             command += ["--net", "--network", "none"]
-        host, inside = self.settings.environ, launch.environment
+        host, inside = self.settings.environ, self.variables(launch)
         if launch.gpus:
             command.append("--nv")
             if devices := host.get("CUDA_VISIBLE_DEVICES") if launch.gpus == "all" else launch.gpus:

@@ -2,6 +2,7 @@
 
 import abc
 import collections
+import os
 import re
 import shutil
 import tempfile
@@ -13,13 +14,18 @@ from pathlib import Path
 from typing import ClassVar
 
 from relbox.core import janitor
+from relbox.core.errors import InfrastructureError, RelboxError
 from relbox.core.image import Image
+from relbox.core.machine import proxy_variables
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import Flavour
 
 SOCKET_NAME = "method.sock"
 SOCKET_MOUNT = "/run/relbox"
 WEIGHTS_MOUNT = "/weights"
+_ID_OR_DIGEST = re.compile(r"(\w[\w.:/-]*@)?sha256:[0-9a-f]{64}")
+HOSTS = "127.0.0.1 localhost relbox\n"
+"""The /etc/hosts of a method without a network."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +41,14 @@ class Program:
     code: Path | None = None
     """The frozen copy of the method's code, where no image holds it."""
     built_in: bool = False
+    sandboxed: bool = False
 
     @property
     def identity(self) -> str:
         """What run ids and cache entries are keyed on."""
-        return (self.image and (self.image.id or self.image.sif_digest)) or self.code_digest
+        # What the same code made without isolation may rest on the labels, so the sandbox must not reuse it.
+        code = f"sandboxed:{self.code_digest}" if self.sandboxed else self.code_digest
+        return (self.image and (self.image.id or self.image.sif_digest)) or code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +102,8 @@ class Process(abc.ABC):
 class Runtime(abc.ABC):
     name: ClassVar[str]
     """Its key in `relbox.core.runtimes.RUNTIMES`."""
+    private_folders: ClassVar[tuple[str, ...]] = ()
+    """The writable folders that only the method sees. Its server empties them between trials."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -106,6 +117,36 @@ class Runtime(abc.ABC):
 
     @abc.abstractmethod
     def start(self, program: Program, launch: Launch) -> Process: ...
+
+    def adopt(self, title: str, folder: Path) -> Program:
+        """The program whose code folder was kept elsewhere, as in a saved predictor."""
+        raise RelboxError(f"{title} was saved as code, which {self.name} cannot run; leave out `--runtime`.")
+
+    def find(self, image: Image, owner: str) -> Program:
+        """The very image that `owner`, a record or a saved predictor, names."""
+        # The file may be a stranger's: anything but an id or a digest could name a folder, or a tag that has moved.
+        references = [each for each in (image.id, image.digest) if each and _ID_OR_DIGEST.fullmatch(each)]
+        reason = "A SIF file needs Apptainer, and is found once a command has named it, as `relbox verify sif:FILE`."
+        for reference in references:
+            try:
+                return self.resolve(reference, "cpu")
+            except InfrastructureError:
+                raise
+            except RelboxError as error:
+                reason = str(error)
+        raise RelboxError(f"The image {image.digest or image.id or image.sif_digest} of {owner} is missing. {reason}")
+
+    def load(self, archive: Path) -> None:  # noqa: B027
+        """Take in the image that `docker save` wrote, so that `find` finds it."""
+
+    def within_limits(self, launch: Launch) -> Launch:
+        """With the caps lowered to what the runtime has. An engine's virtual machine may be smaller than its host."""
+        return launch
+
+    def variables(self, launch: Launch) -> dict[str, str]:
+        """What every started method finds in its environment."""
+        proxies = proxy_variables(self.settings.environ) if launch.network else {}
+        return launch.environment | proxies | {"RELBOX_PRIVATE_FOLDERS": os.pathsep.join(self.private_folders)}
 
     def keep(self, program: Program) -> None:  # noqa: B027
         """Protect the program from pruning, because a saved predictor depends on it."""
@@ -124,7 +165,3 @@ class Runtime(abc.ABC):
         folder.mkdir()
         folder.chmod(0o777)
         return folder
-
-
-def is_digest_reference(reference: str) -> bool:
-    return re.fullmatch(r"[^@]+@sha256:[0-9a-f]{64}", reference) is not None

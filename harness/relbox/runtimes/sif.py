@@ -1,10 +1,8 @@
 """SIF files in the cache: converted once from an OCI image, or copied, and kept with the digests of their source."""
 
-import hashlib
 import json
 import shutil
 import subprocess
-import tarfile
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,11 +13,12 @@ import msgspec
 from relbox.core import cache, files
 from relbox.core.console import say
 from relbox.core.errors import RelboxError
-from relbox.core.image import Image
+from relbox.core.image import Image, is_digest_reference
 from relbox.core.settings import Settings
-from relbox.runtimes.base import is_digest_reference
+from relbox.packaging.registries import archived_id
 
 _SIF_FILE = "image.sif"
+_KEPT = "predictor-images"
 
 
 class Sif(msgspec.Struct):
@@ -28,9 +27,11 @@ class Sif(msgspec.Struct):
     path: str = ""
 
 
-def from_engine(api: docker.APIClient, image_id: str, settings: Settings) -> Sif:
+def from_engine(api: docker.APIClient, name: str, image_id: str, settings: Settings) -> Sif:
+    """`name` is what this engine calls the image."""
+
     def make(target: Path) -> Image:
-        _convert(api.get_image(image_id), target, settings)
+        _convert(api.get_image(name), target, settings)
         return Image(id=image_id)
 
     return _stored(image_id, make, settings)
@@ -38,7 +39,7 @@ def from_engine(api: docker.APIClient, image_id: str, settings: Settings) -> Sif
 
 def from_archive(archive: Path, settings: Settings) -> Sif:
     """`archive` is what `docker save` wrote. The image keeps the id that it had in its engine."""
-    image_id = _archived_id(archive)
+    image_id = archived_id(archive)
 
     def make(target: Path) -> Image:
         _convert(archive, target, settings)
@@ -72,6 +73,25 @@ def from_registry(reference: str, settings: Settings) -> Sif:
             return image
 
         return _stored(image.digest, make, settings)
+
+
+def find(image: Image, settings: Settings) -> Sif | None:
+    """The file in the cache that is this image, however it came there."""
+    for entry in sorted(path for kind in ("sif", _KEPT) for path in (settings.cache / kind).glob("[!.]*")):
+        found = cache.lookup(entry, Sif)
+        if found and (found.image.sif_digest == image.sif_digest or (image.id and found.image.id == image.id)):
+            return msgspec.structs.replace(found, path=str(entry / _SIF_FILE))
+    return None
+
+
+def keep(sif: Sif, settings: Settings) -> None:
+    """Copy the file to where pruning does not look."""
+
+    def build(folder: Path) -> Sif:
+        shutil.copyfile(sif.path, folder / _SIF_FILE)
+        return sif
+
+    cache.cached(cache.entry_path(settings.cache, _KEPT, sif.image.sif_digest), Sif, build)
 
 
 def unpacked(sif: Sif, settings: Settings) -> Path:
@@ -122,19 +142,6 @@ def _pull(reference: str, target: Path, settings: Settings) -> Image:
     repository = docker.utils.parse_repository_tag(reference)[0]
     pullable = reference if is_digest_reference(reference) else f"{repository}@{digest}"
     return Image(id=manifest["config"]["digest"], digest=pullable)
-
-
-def _archived_id(archive: Path) -> str:
-    def read(content: tarfile.TarFile, name: str) -> bytes:
-        member = content.extractfile(name)
-        return member.read() if member else b""
-
-    try:
-        with tarfile.open(archive) as content:
-            (image,) = json.loads(read(content, "manifest.json"))
-            return f"sha256:{hashlib.sha256(read(content, image['Config'])).hexdigest()}"
-    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError):
-        raise RelboxError(f"{archive} is not what `docker save` writes for one image; save it again.") from None
 
 
 def _apptainer(arguments: list[str], folder: Path, settings: Settings) -> str:

@@ -1,8 +1,10 @@
-"""What this machine can run, and what is missing. Nothing is built, downloaded or started."""
+"""What this machine can run, and what is missing. Nothing is built or downloaded."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,10 +12,13 @@ from pathlib import Path
 
 from relbox.core import files
 from relbox.core.errors import RelboxError
-from relbox.core.options import available_cpus, available_memory_bytes
+from relbox.core.machine import available_cpus, available_memory_bytes
 from relbox.core.settings import Settings
 from relbox.runtimes.apptainer import can_mount
-from relbox.runtimes.docker import connect, engine_errors
+from relbox.runtimes.docker import DockerRuntime
+from relbox.runtimes.gpus import find_gpus
+from relbox.runtimes.host import check_openmp
+from relbox.runtimes.sandbox import check_sandbox
 from relbox.sources.suites import RELBENCH
 
 _PATIENCE_SECONDS = 20
@@ -33,7 +38,9 @@ def diagnose(settings: Settings) -> Iterator[Check]:
         "machine": (_machine, ""),
         "cache": (_cache, "Set RELBOX_CACHE_DIR to a folder that you can write, on a disk with file locks."),
         "local": (_local, "Install relbox again."),
-        "docker": (_docker, "Without it, images cannot be built here, and the default runtime has no isolation."),
+        **({"openmp": (_openmp, "")} if sys.platform == "darwin" else {}),
+        "sandbox": (_sandbox, "Without it and without Docker, only built-in methods run by default."),
+        "docker": (_docker, "Without it, images cannot be built here."),
         "apptainer": (_apptainer, "Only `--runtime apptainer` needs it."),
         "slurm": (_slurm, "Only `relbox sweep --slurm` needs it."),
         "gpu": (_gpu, "rt-plurel needs one; the graph and TabPFN methods use one with `--gpus`."),
@@ -65,12 +72,22 @@ def _local(settings: Settings) -> str:
     return f"{_output([uv.find_uv_bin(), '--version'], settings)} installs the methods' packages"
 
 
+def _openmp(_: Settings) -> str:
+    check_openmp()
+    return "installed"
+
+
+def _sandbox(_: Settings) -> str:
+    check_sandbox()
+    return "isolates methods where no engine answers"
+
+
 def _docker(settings: Settings) -> str:
-    api = connect(settings)
-    with engine_errors():
-        facts = api.info()
+    with contextlib.closing(DockerRuntime(settings)) as runtime:
+        facts = runtime.facts
     lacking = [name for name, key in (("memory", "MemoryLimit"), ("CPU", "CpuCfsQuota")) if not facts.get(key)]
-    return f"engine {facts['ServerVersion']}" + (f", which cannot cap {' or '.join(lacking)}" if lacking else "")
+    kind = f"{'rootless ' * runtime.rootless}engine {facts['ServerVersion']} with {facts['NCPU']} cores"
+    return kind + (f", which cannot cap {' or '.join(lacking)}" if lacking else "")
 
 
 def _apptainer(settings: Settings) -> str:
@@ -86,9 +103,11 @@ def _slurm(settings: Settings) -> str:
     return f"{_output(['sbatch', '--version'], settings)}, with the partitions {', '.join(partitions)}"
 
 
-def _gpu(settings: Settings) -> str:
-    listed = _output(["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader"], settings)
-    return "; ".join(listed.splitlines())
+def _gpu(_: Settings) -> str:
+    gpus = find_gpus("all")
+    for gpu in gpus:
+        gpu.check()
+    return "; ".join(f"{gpu.name}, {gpu.memory}" for gpu in gpus) + f"; driver {gpus[0].driver}"
 
 
 def _relbench(settings: Settings) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 from relbox.core import cache, files
 from relbox.core.errors import InfrastructureError, RelboxError
 from relbox.core.settings import Settings
-from relbox.packaging.images import LOCAL_PREFIX
-from relbox.runtimes.docker import connect, engine_errors
+from relbox.packaging.builder import LOCAL_PREFIX
+from relbox.packaging.engine import connect, engine_errors
 from relbox.workflows.sweep import queue
 
 LEFTOVERS = "leftovers"

@@ -6,6 +6,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import Flavour, require_folder
 from relbox.runtimes.registry import open_runtime
+from relbox.workflows.authoring.packed_data import refuse_task_data
 
 
 def build(
@@ -14,6 +15,7 @@ def build(
     """The name of each thing, as soon as it is built."""
     for method in methods:
         require_folder(method)
+        refuse_task_data(method, [], settings)
     if harness:
         from relbox.workflows.bench.in_container import tag_harness_image
 

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from relbox.core.errors import RelboxError
-from relbox.packaging.manifest import METHODS, built_in_methods, package_folder
+from relbox.packaging.manifest import SDK_LOCK, built_in_methods
+from relbox.packaging.sources import package_folder
 
 
 def write_new_method(folder: Path) -> str:
@@ -18,6 +19,6 @@ def write_new_method(folder: Path) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     for file in ("model.py", "test_model.py", "requirements.in"):
         shutil.copyfile(package_folder("relbox") / "packaging" / "template" / file, folder / file)
-    shutil.copyfile(METHODS / "sdk" / "requirements.lock", folder / "requirements.lock")
+    shutil.copyfile(SDK_LOCK, folder / "requirements.lock")
     (folder / "method.toml").write_text(f'name = "{name}"\nentry = "model:ShrunkMean"\n')
     return name

@@ -13,16 +13,21 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import docker
 from docker.types import LogConfig, Mount
 
 from relbox.core import janitor
+from relbox.core.console import say
 from relbox.core.errors import RelboxError
 from relbox.core.image import Image
+from relbox.core.machine import proxy_variables
 from relbox.core.settings import Settings
 from relbox.packaging import images
+from relbox.packaging.builder import LOCAL_PREFIX
+from relbox.packaging.engine import connect, engine_errors, remove_container
 from relbox.protocol.method import ReadyMethod
 from relbox.runtimes.base import SOCKET_MOUNT, Runtime
-from relbox.runtimes.docker import DockerRuntime, connect, engine_errors, remove_container
+from relbox.runtimes.docker import DockerRuntime, cannot_see_files
 from relbox.sources.loading import censored_task
 from relbox.workflows.bench.job import Job, run_job
 from relbox.workflows.bench.summary import report
@@ -32,22 +37,33 @@ _JOB_FILE = "/run/job"
 
 
 def tag_harness_image(settings: Settings) -> str:
-    api, name = connect(settings), f"{images.LOCAL_PREFIX}harness"
+    api, name = connect(settings), f"{LOCAL_PREFIX}harness"
     with engine_errors():
         api.tag(images.harness_image(api, settings)["Id"], name, "latest")
     return f"{name}:latest"
 
 
 def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime, *, as_json: bool) -> int:
-    """Returns the container's exit status."""
+    """Returns the command's exit status."""
     assert isinstance(runtime, DockerRuntime)
-    api, settings, labels = runtime.api, runtime.settings, {janitor.OWNER_LABEL: runtime.owner}
+    # A rootless engine's container could neither write the user's files nor use the engine's socket.
+    if runtime.shares_folders and not runtime.rootless:
+        with engine_errors():
+            try:
+                return _run(job, methods, runtime, as_json=as_json)
+            except docker.errors.APIError as error:
+                if not cannot_see_files(error):
+                    raise
+    say("This engine cannot hold the harness, which stays on this machine. The methods run in containers as usual.")
+    return report(run_job(job, methods, runtime), as_json=as_json)
+
+
+def _run(job: Job, methods: Sequence[ReadyMethod], runtime: DockerRuntime, *, as_json: bool) -> int:
+    api, settings, labels = runtime.api, runtime.settings, runtime.labels
     censored = {task: censored_task(task, settings) for task in job.tasks}
     job = dataclasses.replace(job, results=job.results.resolve(), censored=censored)
-    # On macOS the engine runs in a virtual machine, where its socket has the usual path and belongs to root.
-    socket = Path(getattr(api.get_adapter(api.base_url), "socket_path", _ENGINE_SOCKET))
-    engine, group = (str(socket), socket.stat().st_gid) if sys.platform == "linux" else (_ENGINE_SOCKET, 0)
-    with engine_errors(), contextlib.ExitStack() as cleanup:
+    socket = Path(api.get_adapter(api.base_url).socket_path)
+    with contextlib.ExitStack() as cleanup:
         image = images.harness_image(api, settings)["Id"]
         job_file = runtime.sockets / "job"
         job_file.write_bytes(pickle.dumps((job, methods, Image(id=image), as_json)))
@@ -55,7 +71,7 @@ def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime,
         cleanup.callback(api.prune_volumes, filters={"label": f"{janitor.OWNER_LABEL}={runtime.owner}"})
         mounts = [
             Mount(SOCKET_MOUNT, volume, type="volume"),
-            Mount(_ENGINE_SOCKET, engine, type="bind"),
+            Mount(_ENGINE_SOCKET, str(socket), type="bind"),
             Mount(_JOB_FILE, str(job_file), type="bind", read_only=True),
             *(Mount(str(folder), str(folder), type="bind") for folder in {settings.cache, job.results}),
         ]
@@ -66,6 +82,7 @@ def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime,
             network_disabled=True,
             user=f"{os.getuid()}:{os.getgid()}",
             environment={
+                **proxy_variables(settings.environ),  # For the methods that were granted the network.
                 "OPENBLAS_NUM_THREADS": "1",
                 "HOME": str(Path.home()),
                 "RELBOX_CACHE_DIR": str(settings.cache),
@@ -76,7 +93,7 @@ def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime,
             host_config=api.create_host_config(
                 network_mode="none",
                 security_opt=["no-new-privileges"],
-                group_add=[group],
+                group_add=[socket.stat().st_gid],
                 mounts=mounts,
                 log_config=LogConfig(type="none"),
             ),

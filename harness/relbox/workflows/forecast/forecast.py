@@ -26,7 +26,7 @@ from relbox.protocol.fit import Fit, FitResult
 from relbox.protocol.method import ReadyMethod, ready_method
 from relbox.protocol.runner import Runner, open_runner
 from relbox.runtimes.base import Runtime
-from relbox.runtimes.registry import open_runtime
+from relbox.runtimes.registry import open_runtime, open_runtime_for
 from relbox.sources.user import Forecast, load_forecast
 from relbox.sources.user.labels.schedule import in_utc
 from relbox.tasks.splits import Splits, make_splits
@@ -152,7 +152,7 @@ def _reuse(request: Request, source: Path, settings: Settings) -> Result:
         wanted, splits = _load(request, settings, known_ids)
         saved.check_layout(facts, splits.outer, source)
         options = dataclasses.replace(request.options, profile=facts.profile)
-        with open_runtime(options.runtime or facts.runtime, settings) as runtime:
+        with open_runtime_for(facts.image, options.runtime, settings) as runtime:
             method = saved.author(facts, folder, source, runtime, options)
             with _runner(method, runtime, options, facts.seed) as runner:
                 fit = Fit(title="prediction", restore_from=folder / saved.STATE_FILE)

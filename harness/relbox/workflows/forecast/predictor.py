@@ -14,9 +14,8 @@ from relbox.core.image import Image
 from relbox.core.options import Options
 from relbox.protocol.method import ReadyMethod, ready_program
 from relbox.runtimes.base import Runtime
-from relbox.runtimes.local import LocalRuntime
 from relbox.tasks.splits import SplitFiles
-from relbox.workflows.replay.inputs import check_weights, recorded_image
+from relbox.workflows.replay.inputs import check_weights
 
 FORMAT_VERSION = 1
 STATE_FILE = "state"
@@ -103,11 +102,9 @@ def read(folder: Path, source: Path) -> tuple[Predictor, pa.Array]:
 def author(predictor: Predictor, folder: Path, source: Path, runtime: Runtime, options: Options) -> ReadyMethod:
     """The very image, or code, that wrote the state. Nothing else may open it."""
     if predictor.image:
-        program = recorded_image(predictor.image, str(source), runtime, options)
-    elif isinstance(runtime, LocalRuntime):
-        program = runtime.adopt(predictor.method, folder / "code")
+        program = runtime.find(predictor.image, str(source))
     else:
-        raise RelboxError(f"{source} was fitted in the local runtime, and opens only there.")
+        program = runtime.adopt(predictor.method, folder / "code")
     method = ready_program(program, runtime, options)
     check_weights(predictor.weights, method, str(source))
     return method

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from relbox.core.console import say
 from relbox.core.errors import RelboxError
-from relbox.core.options import Options, available_cpus, available_memory_bytes
+from relbox.core.machine import available_cpus, available_memory_bytes
+from relbox.core.options import Options
 from relbox.protocol.method import ReadyMethod
 from relbox.runtimes.base import Runtime
 from relbox.workflows.sweep.groups import Cell, Group, run_cell

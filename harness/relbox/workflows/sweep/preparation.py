@@ -12,6 +12,11 @@ from relbox.workflows.bench.job import Job
 from relbox_sdk.wire import method_pb2 as pb
 
 
+def prepares_on_gpu(method: ReadyMethod) -> bool:
+    """A method that cannot run without a GPU may need it for its preprocessing too."""
+    return method.description.gpu == pb.Description.GPU_REQUIRED
+
+
 def prepare_task(job: Job, method: ReadyMethod, task: FoundTask, runtime: Runtime) -> None:
     data = censored_task(task, runtime.settings)
     title = f"{method.name} on {data.name}"

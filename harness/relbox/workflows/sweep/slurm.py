@@ -1,12 +1,13 @@
 """Submitting a group's runs to Slurm through submitit, one job each, and what such a job does on its node."""
 
+import contextlib
 import dataclasses
 import math
 import os
 import re
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +17,14 @@ from submitit.core.utils import FailedJobError
 from relbox.core import files
 from relbox.core.console import say
 from relbox.core.errors import RelboxError
-from relbox.core.options import Options, available_cpus
+from relbox.core.machine import available_cpus
+from relbox.core.options import Options
 from relbox.protocol.method import ReadyMethod, ready_program
 from relbox.runtimes.base import Program
 from relbox.runtimes.registry import open_runtime
 from relbox.workflows.sweep import queue
 from relbox.workflows.sweep.groups import Cell, Cluster, Group, run_cell
-from relbox.workflows.sweep.preparation import prepare_task
+from relbox.workflows.sweep.preparation import prepare_task, prepares_on_gpu
 
 _HARNESS_BYTES = 2 << 30
 _UNCHARGED_SECONDS = 3600
@@ -46,7 +48,7 @@ def check(cluster: Cluster, options: Options) -> None:
 
 
 def submit(group: Group, cells: Sequence[Cell], methods: Mapping[str, ReadyMethod]) -> None:
-    """A GPU job waits for a CPU job that does its preprocessing. What is in the queue already is left there."""
+    """A GPU job may wait for a CPU job that does its preprocessing. What is in the queue already is left there."""
     with files.locked(group.settings.cache / "locks" / "slurm"):
         ids = {name: job.id for name, job in queue.read().items()}
 
@@ -59,7 +61,7 @@ def submit(group: Group, cells: Sequence[Cell], methods: Mapping[str, ReadyMetho
         for cell in cells:
             method = methods[cell.method]
             gpu, after = group.uses_gpu(method), None
-            if gpu and method.description.prepare_stages and cell.key not in ids:
+            if gpu and method.description.prepare_stages and not prepares_on_gpu(method) and cell.key not in ids:
                 after = ensure(dataclasses.replace(cell, seed=None), gpu=False)
             ensure(cell, gpu=gpu, after=after)
 
@@ -98,10 +100,21 @@ def _submit(cell: Cell, program: Program, gpu: bool, after: str | None) -> str:
     # The environment may hold secrets, so it reaches the job through Slurm and not through submitit's pickle.
     bare = dataclasses.replace(group, settings=dataclasses.replace(group.settings, environ={}))
     try:
-        return executor.submit(_OnNode(dataclasses.replace(cell, group=bare), program)).job_id
+        with _outside_any_job():
+            return executor.submit(_OnNode(dataclasses.replace(cell, group=bare), program)).job_id
     except FailedJobError as error:
         files.remove(cell.folder)
         raise RelboxError(f"Slurm refused the job of {cell.title}: {str(error).strip()}") from None
+
+
+@contextlib.contextmanager
+def _outside_any_job() -> Iterator[None]:
+    """A job that is submitted from inside another would inherit that one's memory, cores and devices."""
+    # submitit also hides where the cluster's settings are, and the user's own defaults for sbatch.
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
+    with submitit.helpers.clean_env(["CUDA_VISIBLE_DEVICES"]):
+        os.environ.update(kept)
+        yield
 
 
 class _Terminated(BaseException):
