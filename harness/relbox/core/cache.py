@@ -1,4 +1,7 @@
-"""Cache entries: folders that are built once, noticed when damaged, and then built again."""
+"""Cache entries: folders that are built once, noticed when damaged, and then built again.
+
+Entries hold copies of the user's data, so only their owner can read them.
+"""
 
 import contextlib
 import fcntl
@@ -14,6 +17,8 @@ from relbox.core.errors import InfrastructureError
 
 T = TypeVar("T")
 INDEX_FILE = "entry.json"
+_MOUNTED_KINDS = ("code", "weights", "unpacked")
+"""A container's user must read these entries' files. The folder of their kind is closed to others all the same."""
 
 
 class _Index(msgspec.Struct):
@@ -37,6 +42,7 @@ def cached_together(
     """For entries that are cheaper to build at once. `build` gets a folder for each missing one, in order."""
     with contextlib.ExitStack() as stack:
         for entry in sorted(set(entries)):  # One order for everyone, so that no two wait for each other.
+            files.private_folder(entry.parent)
             stack.enter_context(files.locked(entry))
         values = {entry: value for entry in entries if (value := lookup(entry, kind)) is not None}
         if missing := [entry for entry in dict.fromkeys(entries) if entry not in values]:
@@ -47,6 +53,8 @@ def cached_together(
             for entry, folder in folders.items():
                 plain = msgspec.json.decode(msgspec.json.encode(values[entry]))
                 files.write_json(folder / INDEX_FILE, _Index(plain, _stamps(folder), files.value_digest(plain)))
+                if entry.parent.name not in _MOUNTED_KINDS:
+                    _close_to_others(folder)
     return [values[entry] for entry in entries]
 
 
@@ -76,6 +84,12 @@ def in_use(cache: Path, *, alone: bool = False) -> Iterator[None]:
     with (cache / ".in-use").open("a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         yield
+
+
+def _close_to_others(folder: Path) -> None:
+    for path in folder, *folder.rglob("*"):
+        if not path.is_symlink():
+            path.chmod(path.stat().st_mode & 0o700)
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:

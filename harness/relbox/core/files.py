@@ -20,11 +20,16 @@ PARTIAL_SUFFIX = ".partial"
 
 @contextlib.contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield an unused path beside `target`. The file or folder made there replaces `target` if no error is raised."""
+    """Yield an unused path beside `target`. The file or folder made there replaces `target` if no error is raised.
+
+    It takes over the permissions of what it replaces, so that a private file stays private.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = _partial(target)
     try:
         yield partial
+        if target.exists() and target.is_dir() == partial.is_dir():
+            shutil.copymode(target, partial)
         if partial.is_dir():
             discard(target)
         partial.replace(target)
@@ -80,6 +85,15 @@ def locked(target: Path, *, wait: bool = True) -> Iterator[None]:
             finally:
                 path.unlink(missing_ok=True)
             return
+
+
+def private_folder(folder: Path) -> Path:
+    """Make the folder, and close it to other users."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        with contextlib.suppress(PermissionError):  # It is another user's, who has chosen to share it.
+            folder.chmod(0o700)
+    return folder
 
 
 def check_folder(folder: Path) -> None:
