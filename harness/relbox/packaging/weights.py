@@ -2,14 +2,17 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from relbox.core import cache, files, hub
+from relbox.core.console import say
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox_sdk.wire import method_pb2 as pb
 
+_ACCEPTED = "RELBOX_ACCEPT_LICENCES"
 _SAFE_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 
 
@@ -54,7 +57,24 @@ def _own_files(weights: pb.Weights, folder: Path) -> Mapping[str, Path]:
     return {name: found[name] for name in sorted(weights.files)} if found.keys() >= set(weights.files) else found
 
 
+def _require_acceptance(weights: pb.Weights, settings: Settings) -> None:
+    if not weights.licence:
+        return
+    say(f"The weights `{weights.name}` of {weights.repository} come with these terms:\n\n  {weights.licence}\n")
+    if weights.name in settings.environ.get(_ACCEPTED, "").replace(",", " ").split():
+        return
+    if sys.stdin.isatty():
+        say("Do you accept them? [yes/no]")
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
+    raise RelboxError(
+        f"Nothing was fetched, because the terms of `{weights.name}` were not accepted. To accept them without a "
+        f"prompt, add {weights.name} to the variable {_ACCEPTED}, with commas between the names."
+    )
+
+
 def _download(weights: pb.Weights, settings: Settings) -> Mapping[str, Path]:
+    _require_acceptance(weights, settings)
     revision, found = weights.revision, {}
     try:
         for name in sorted(weights.files):

@@ -1,8 +1,5 @@
 """Getting a method ready: built, described, and given what it needs. Whatever it lacks is refused here."""
 
-import re
-import shutil
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +12,7 @@ from relbox.packaging.manifest import NAME_PATTERN
 from relbox.packaging.weights import fetch_weights
 from relbox.protocol.client import Session
 from relbox.runtimes.base import Launch, Program, Runtime
+from relbox.runtimes.gpus import gpu_name
 from relbox_sdk import Task
 from relbox_sdk.wire import PROTOCOL_VERSION
 from relbox_sdk.wire import method_pb2 as pb
@@ -72,7 +70,7 @@ def ready_program(program: Program, runtime: Runtime, options: Options, *, prepa
         reason = description.gpu_reason.rstrip(".") or "it says so"
         raise RelboxError(f"{name} needs a CUDA GPU: {reason}. On a machine with one, pass `--gpus all`.")
     gpus = options.gpus if description.gpu != pb.Description.GPU_UNUSED and not prepare_only else None
-    device = _gpu_name(gpus) if gpus else "cpu"
+    device = gpu_name(gpus, built_in=program.built_in) if gpus else "cpu"
     secrets = _secrets(program, description, options, runtime.settings.environ)
     if description.network:
         sends = f"{name} sends the censored database and its labels to {description.network.rstrip('.')}."
@@ -95,7 +93,7 @@ def ready_program(program: Program, runtime: Runtime, options: Options, *, prepa
         program=program,
         description=description,
         profile=options.profile,
-        launch=launch,
+        launch=runtime.within_limits(launch),
         device=device,
         weight_digests=digests,
         secrets=secrets,
@@ -151,13 +149,3 @@ def _secrets(
             remedy = remedy if secret.required else f"Pass `--secret {secret.name}`, or unset it"
             raise RelboxError(f"{description.name} needs the variable {secret.name}. {remedy}. {secret.advice}".strip())
     return secrets
-
-
-def _gpu_name(gpus: str) -> str:
-    if not re.fullmatch(r"all|\d+(,\d+)*", gpus):
-        raise RelboxError(f"`--gpus` takes `all` or device numbers such as 0,1, not `{gpus}`.")
-    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader", *([] if gpus == "all" else ["-i", gpus])]
-    found = subprocess.run(command, capture_output=True, text=True) if shutil.which("nvidia-smi") else None
-    if not found or found.returncode or not found.stdout.strip():
-        raise RelboxError(f"`--gpus {gpus}` was given, but nvidia-smi finds no such GPU.")
-    return found.stdout.splitlines()[0].strip()

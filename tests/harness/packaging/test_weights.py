@@ -1,4 +1,5 @@
 import hashlib
+import io
 
 import pytest
 from loopback import COMMIT, serve_files
@@ -11,12 +12,18 @@ from relbox_sdk.wire import method_pb2 as pb
 DIGEST = hashlib.sha256(b"numbers").hexdigest()
 
 
-def fetch(tmp_path, served, given=None, path="model.bin"):
+def fetch(tmp_path, served, given=None, path="model.bin", licence="", accepted=""):
     weights = pb.Weights(
-        name="net", repository="a/b", revision=COMMIT, files={path: DIGEST}, advice="Accept the licence."
+        name="net",
+        repository="a/b",
+        revision=COMMIT,
+        files={path: DIGEST},
+        advice="Accept the licence.",
+        licence=licence,
     )
     with serve_files({f"/a/b/resolve/{COMMIT}/model.bin": served} if served else {}) as (url, _):
-        settings = Settings(cache=tmp_path / "cache", relbench_cache=tmp_path, environ={"HF_ENDPOINT": url})
+        environ = {"HF_ENDPOINT": url, "RELBOX_ACCEPT_LICENCES": accepted}
+        settings = Settings(cache=tmp_path / "cache", relbench_cache=tmp_path, environ=environ)
         return fetch_weights(weights, given, settings)
 
 
@@ -29,6 +36,17 @@ def test_weights_are_fetched_once_and_hashed(tmp_path):
 def test_missing_weights_say_how_to_get_them(tmp_path):
     with pytest.raises(RelboxError, match=r"Accept the licence\. .*`--weights net=FOLDER`"):
         fetch(tmp_path, None)
+
+
+@pytest.mark.parametrize(("accepted", "typed"), [("other,net", None), ("", "yes\n")])
+def test_terms_are_shown_and_accepted_before_the_download(tmp_path, capsys, monkeypatch, accepted, typed):
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    with pytest.raises(RelboxError, match="not accepted.*RELBOX_ACCEPT_LICENCES"):
+        fetch(tmp_path, b"numbers", licence="No commercial use.", accepted="network")
+    assert "No commercial use." in capsys.readouterr().err and not (tmp_path / "cache" / "hub").exists()
+    monkeypatch.setattr("sys.stdin.isatty", lambda: bool(typed))
+    assert fetch(tmp_path, b"numbers", licence="No commercial use.", accepted=accepted)[1] == {"model.bin": DIGEST}
+    assert fetch(tmp_path, None, licence="No commercial use.")[1] == {"model.bin": DIGEST}
 
 
 def test_a_corrupt_download_is_refused_and_fetched_afresh(tmp_path):
