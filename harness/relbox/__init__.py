@@ -6,15 +6,22 @@ from typing import TYPE_CHECKING, Any
 from relbox.core.errors import RelboxError
 
 if TYPE_CHECKING:
-    from relbox.boards import leaderboard
+    from relbox.boards.assembly import leaderboard
     from relbox.workflows.bench.request import bench
     from relbox.workflows.forecast.forecast import predict
+    from relbox.workflows.notebook import load_predictions, load_task
 
 __version__ = "0.1.0"
-__all__ = ["RelboxError", "bench", "leaderboard", "predict"]
+__all__ = ["RelboxError", "bench", "leaderboard", "load_predictions", "load_task", "predict"]
 
 # Imported on use, so that a command loads only what it needs.
-_MODULES = {"bench": "workflows.bench.request", "leaderboard": "boards", "predict": "workflows.forecast.forecast"}
+_MODULES = {
+    "bench": "workflows.bench.request",
+    "leaderboard": "boards.assembly",
+    "load_predictions": "workflows.notebook",
+    "load_task": "workflows.notebook",
+    "predict": "workflows.forecast.forecast",
+}
 
 
 def __getattr__(name: str) -> Any:

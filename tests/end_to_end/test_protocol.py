@@ -9,7 +9,7 @@ import pytest
 from toy_tasks import write_method, write_shop
 
 import relbox
-from relbox.core.options import available_cpus
+from relbox.core.machine import available_cpus
 
 WITNESS = """
 import time

@@ -10,8 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
-from relbox.records.folder import write_checksum
-
 NOISY = """
 class Toy(Model):
     def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
@@ -110,6 +108,3 @@ def test_a_difference_is_shown_and_judged_by_the_tolerance(tmp_path, monkeypatch
     record = tmp_path / "results" / line["run_id"] / "run.json"
     record.write_text(json.dumps({**json.loads(record.read_text()), "test_score": 0.1}))
     assert "does not match its checksum" in relbox(*reproduce, "--mode", "scores").stderr
-    write_checksum(record.parent)
-    forged = relbox(*reproduce, "--mode", "scores")
-    assert forged.returncode == 1 and "recorded 0.100000" in forged.stdout

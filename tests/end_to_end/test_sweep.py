@@ -5,7 +5,7 @@ import pytest
 from toy_sweeps import Workshop, until
 from toy_tasks import RELBOX, json_lines, relbox
 
-from relbox.core.options import available_cpus, available_memory_bytes
+from relbox.core.machine import available_cpus, available_memory_bytes
 from relbox.records.store import read_records
 
 

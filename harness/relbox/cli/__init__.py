@@ -17,6 +17,7 @@ COMMANDS = {
     "leaderboard": "rank the methods in a results folder",
     "report": "write an HTML report with figures",
     "reproduce": "run a recorded result again and compare",
+    "logs": "show what a method printed in a run",
     "export": "save a run and its image to one file",
     "init": "draft the YAML files for a folder of tables",
     "check": "check a task and describe its data",

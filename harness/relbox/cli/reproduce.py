@@ -4,42 +4,42 @@ import argparse
 
 from relbox.cli import arguments
 from relbox.core.console import printable
-from relbox.core.options import Budget
+from relbox.core.options import Machine
 from relbox.core.settings import Settings
-from relbox.workflows.replay.reproduce import Request, reproduce
+from relbox.workflows.replay.comparison import Comparison
+from relbox.workflows.replay.reproduce import Replay, reproduce
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN_ID", help="a run's id or its start, or a file of `relbox export`")
+    parser.add_argument(
+        "run", metavar="RUN_ID", help="a run's id or its start, a file of `relbox export`, or a folder of runs"
+    )
     arguments.add_results(parser)
-    parser.add_argument(
-        "--mode",
-        choices=["full", "refit", "scores"],
-        default="full",
-        help="replay everything (the default), replay the final fits only, or only score the stored predictions",
-    )
-    parser.add_argument(
-        "--tolerance", type=float, default=0.001, help="for a score: absolute in AUC, relative in MAE; default: 0.001"
-    )
-    parser.add_argument("--task", metavar="FILE", help="where the task's YAML file is now")
-    parser.add_argument("--method", help="a folder or built-in name with the recorded code, in place of the image")
-    arguments.add_options(parser, Budget, "time_limit")
+    arguments.add_options(parser, Replay)
     arguments.add_data_state(parser)
     arguments.add_machine(parser)
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    given = {name: getattr(args, name) for name in ("run", "results", "mode", "tolerance", "task", "method")}
-    comparison = reproduce(Request(**given, options=arguments.options_of(args)), arguments.settings_of(args, settings))
+    replay, machine = Replay(**arguments.given(args, Replay)), Machine(**arguments.given(args, Machine))
+    held = []
+    for found in reproduce(args.run, args.results, replay, machine, arguments.settings_of(args, settings)):
+        print(printable(f"refused: {found}" if isinstance(found, str) else _text(found)), flush=True)
+        held.append(not isinstance(found, str) and found.within_tolerance)
+    if len(held) > 1:
+        print(f"{sum(held)} of {len(held)} runs hold.")
+    return 0 if all(held) else 1
+
+
+def _text(comparison: Comparison) -> str:
     record = comparison.record
-    sameness = f"the same {record.rows.test} test predictions"
-    if args.mode == "scores":
+    title = f"{record.name} on {record.task}, run {record.run_id}"
+    if comparison.differences:
+        side = "within" if comparison.within_tolerance else "beyond"
+        verdict = f"different, {side} the tolerance of {comparison.tolerance:g}: {title}"
+    else:
         sameness = "the stored predictions give the recorded scores"
-    title = f"{record.method} on {record.task}, run {record.run_id}"
-    if not comparison.differences:
-        print(printable(f"identical: {title}: {sameness}, {record.metric} {record.test_score:.6f}"))
-        return 0
-    side = "within" if comparison.within_tolerance else "beyond"
-    lines = [f"different, {side} the tolerance of {comparison.tolerance:g}: {title}", *comparison.differences]
-    print(printable("\n  ".join(lines)))
-    return 0 if comparison.within_tolerance else 1
+        if comparison.refitted:
+            sameness = f"the same {record.rows.test} test predictions"
+        verdict = f"identical: {title}: {sameness}, {record.metric} {record.test_score:#.6g}"
+    return "\n  ".join([verdict, *comparison.differences, *comparison.remarks])

@@ -4,7 +4,7 @@ import argparse
 import signal
 
 from relbox.cli import arguments
-from relbox.core.options import Selection
+from relbox.core.options import Selection, Variant
 from relbox.core.settings import Settings
 from relbox.workflows.bench.request import Benchmark
 from relbox.workflows.sweep import views
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--retry-failed", action="store_true", help="also repeat runs that the method itself failed")
     arguments.add_options(parser, Scheduling, "jobs")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each run")
+    arguments.add_options(parser, Variant)
     arguments.add_budget(parser)
     arguments.add_machine(parser)
     group = parser.add_argument_group("Slurm")

@@ -4,9 +4,12 @@ The command line (`cli/arguments.py`), the sweep file (`workflows/sweep/file.py`
 functions (`called_with`) all follow from such fields.
 """
 
+import ast
+import contextlib
 import dataclasses
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -70,6 +73,22 @@ def size(text: str) -> int:
     if not match:
         raise ValueError(f"`{text}` is not a size such as 512M or 8G")
     return int(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2])))
+
+
+def literal(text: str) -> Any:
+    """A number, list, truth value or null as JSON or Python spells it. Anything else is text."""
+    if not text:
+        raise ValueError("the value is missing; write KEY=VALUE")
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    with contextlib.suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text)
+    return text
+
+
+def as_literal(value: Any) -> str:
+    """The text from which `literal` reads this value."""
+    return value if isinstance(value, str) and value and literal(value) == value else json.dumps(value)
 
 
 def folder(text: str) -> Path:

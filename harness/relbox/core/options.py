@@ -1,14 +1,17 @@
 """The options of runs. Each is declared here once, with its type, its default and its help."""
 
 import dataclasses
+import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from relbox.core.declaration import Option, duration, folder, size
+from relbox.core.declaration import Option, duration, folder, literal, size
 from relbox.core.errors import RelboxError
+from relbox.core.machine import available_cpus, available_memory_bytes
 from relbox.core.runtimes import RUNTIMES
 
 PathText = str | os.PathLike[str]
@@ -55,11 +58,27 @@ class Machine:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Machine, Budget):
+class Variant:
+    """A changed method, which gets a row of its own on a board."""
+
+    config: Mapping[str, Any] = Option(
+        "fix a value of `self.config` in every trial", "KEY=VALUE", literal, shape="pairs"
+    ).default({})
+    label: str | None = Option("a name for this variant; default: its --config", "NAME").default(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Machine, Budget, Variant):
     """The choices that hold for every run of one command."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", {name: Path(path).absolute() for name, path in self.weights.items()})
+        try:
+            object.__setattr__(self, "config", json.loads(json.dumps(dict(self.config), allow_nan=False)))
+        except (TypeError, ValueError) as error:
+            raise RelboxError(f"`config` must hold JSON values: {error}.") from None
+        if self.label is not None and not re.fullmatch(r"\w([\w .,+=-]{0,62}\w)?", self.label):
+            raise RelboxError(f"A label is up to 64 letters, digits, spaces and dashes, not {self.label!r}.")
         if self.runtime not in (None, *RUNTIMES):
             raise RelboxError(f"Unknown runtime `{self.runtime}`; the runtimes are {', '.join(RUNTIMES)}.")
         if self.trials is not None and self.trials < 0:
@@ -86,12 +105,3 @@ class Options(Machine, Budget):
     @property
     def memory_cap(self) -> int:
         return self.memory_bytes or available_memory_bytes()
-
-
-def available_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def available_memory_bytes() -> int:
-    """Nine tenths of the machine's memory: the rest is for the harness and the system."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 9 // 10

@@ -39,7 +39,7 @@ def final_fits(
     fits: dict[int | None, Fit] = {
         trial.index: Fit(title=f"refit of trial {trial.index}", config=trial.config, carry=trial.carry)
         for trial in trials
-    } or {None: Fit(title="run")}
+    } or {None: Fit(title="run", config=runner.options.config)}
     first, *others = fits.values()
     results = predict_test(runner, splits, [replace(first, save_to=save_to), *others], sealed=sealed)
     for failed in [result for result in results if result.error]:

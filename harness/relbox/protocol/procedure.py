@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from relbox.core import files
 from relbox.core.errors import RelboxError
 from relbox.core.options import Options
 from relbox.protocol.final import can_be_sealed, final_fits
@@ -38,9 +39,13 @@ def budget(method: ReadyMethod, options: Options) -> int:
 
 
 def configurations(method: ReadyMethod, options: Options, splits: Splits, seed: int) -> list[dict[str, Any]]:
-    """What a model's trials are given, the default first."""
+    """What a model's trials are given, the default first. Trials that the user's `config` makes equal run once."""
     rows = splits.inner.labels["train"].rows
-    return plan(method.declared, budget=budget(method, options), train_rows=rows, seed=seed)
+    planned = plan(method.declared, budget=budget(method, options), train_rows=rows, seed=seed)
+    if not options.config:
+        return planned
+    fixed = [config | dict(options.config) for config in planned]
+    return list({files.value_digest(config): config for config in fixed}.values())
 
 
 def check_scorable(name: str, splits: Splits) -> None:

@@ -6,6 +6,7 @@ import pyarrow as pa
 from relbox.core.errors import MethodError
 from relbox_sdk import Task
 from relbox_sdk.arrays import to_numpy
+from relbox_sdk.metrics import Weighted
 
 _BOOTSTRAP_ROUNDS = 200
 
@@ -40,14 +41,22 @@ def finite_score(task: Task, rows: pa.Table, predictions: np.ndarray) -> dict[st
     return metrics
 
 
+def weighted_score(task: Task, rows: pa.Table, predictions: np.ndarray) -> Weighted:
+    """The task's metric, as a function of the rows' weights."""
+    return task.kind.metrics[task.metric].weighted(task.kind.labels(rows[task.target_col]), predictions)
+
+
 def interval(task: Task, rows: pa.Table, predictions: np.ndarray) -> tuple[float, float]:
-    """The 95% bootstrap interval of the task's metric. Entities are resampled, since one's rows go together."""
-    weighted = task.kind.metrics[task.metric].weighted(task.kind.labels(rows[task.target_col]), predictions)
+    return bootstrap(task, rows, weighted_score(task, rows, predictions))
+
+
+def bootstrap(task: Task, rows: pa.Table, weighted: Weighted, rounds: int = _BOOTSTRAP_ROUNDS) -> tuple[float, float]:
+    """The 95% interval of a function of the rows' weights. Entities are resampled, since one's rows go together."""
     members = np.unique(to_numpy(rows[task.entity_col]), return_inverse=True)[1]
     count = members.max() + 1
     random = np.random.default_rng(0)
     scores: list[float] = []
-    while len(scores) < _BOOTSTRAP_ROUNDS:
+    while len(scores) < rounds:
         weights = np.bincount(random.integers(count, size=count), minlength=count).astype(float)[members]
         if not np.isnan(found := weighted(weights)):  # A resample of one class has no ROC AUC.
             scores.append(found)

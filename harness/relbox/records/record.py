@@ -1,14 +1,14 @@
 """The result record: what `run.json` holds. A field that format 1 lacks has the default that is true of it."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from relbox.core.declaration import as_literal
 from relbox.core.image import Image
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Trial(Struct, kw_only=True):
@@ -157,7 +157,9 @@ class Record(Struct, kw_only=True):
 
 def variant_name(method: str, label: str | None, config: Mapping[str, Any]) -> str:
     """`lightgbm`, `lightgbm (shallow)`, or without a label `lightgbm (max_depth=3)`."""
-    values = (
-        f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in sorted(config.items())
-    )
-    return f"{method} ({label or ', '.join(values)})" if label or config else method
+    return f"{method} ({label or ', '.join(config_words(config))})" if label or config else method
+
+
+def config_words(config: Mapping[str, Any]) -> list[str]:
+    """Each value as `--config` takes it."""
+    return [f"{key}={as_literal(value)}" for key, value in sorted(config.items())]

@@ -19,6 +19,7 @@ class CensoredTask:
     data_state: str
     findings: Sequence[str]
     splits: Splits
+    classes: Sequence[str] = ()
 
 
 def censored_task(task: FoundTask, settings: Settings) -> CensoredTask:
@@ -28,6 +29,7 @@ def censored_task(task: FoundTask, settings: Settings) -> CensoredTask:
         file=task.file and task.file.resolve(),
         data_state=data.data_state,
         findings=data.findings,
+        classes=data.classes,
         splits=make_splits(data, settings),
     )
 

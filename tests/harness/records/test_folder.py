@@ -56,8 +56,8 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path_factory, name, whe
     (folder / name).write_bytes(content)
     try:
         run = read_run(folder)
-        predictions = run.predictions("test")["prediction"]
+        predictions = run.predictions("test").selected
     except RelboxError:
         return
     assert run.record == read_run(FROZEN).record
-    assert np.array_equal(predictions, read_run(FROZEN).predictions("test")["prediction"])
+    assert np.array_equal(predictions, read_run(FROZEN).predictions("test").selected)

@@ -55,7 +55,7 @@ def run_in_container(job: Job, methods: Sequence[ReadyMethod], runtime: Runtime,
                 if not cannot_see_files(error):
                     raise
     say("This engine cannot hold the harness, which stays on this machine. The methods run in containers as usual.")
-    return report(run_job(job, methods, runtime), as_json=as_json)
+    return report(run_job(job, methods, runtime), job.results, as_json=as_json)
 
 
 def _run(job: Job, methods: Sequence[ReadyMethod], runtime: DockerRuntime, *, as_json: bool) -> int:
@@ -116,7 +116,7 @@ def _run_job_file() -> int:
     job, methods, image, as_json = pickle.loads(Path(_JOB_FILE).read_bytes())
     try:
         with contextlib.closing(DockerRuntime(Settings.from_environment())) as runtime:
-            return report(run_job(job, methods, runtime, image), as_json=as_json)
+            return report(run_job(job, methods, runtime, image), job.results, as_json=as_json)
     except (RelboxError, OSError) as error:
         print(f"relbox: {error}", file=sys.stderr)
         return 1

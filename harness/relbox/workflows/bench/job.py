@@ -1,6 +1,7 @@
 """Running methods on tasks: everything is checked first, then each run is done, skipped or resumed."""
 
 import contextlib
+import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.image import Image
 from relbox.core.options import Options
 from relbox.core.settings import Settings
+from relbox.core.spelling import suggestion
 from relbox.protocol.method import ReadyMethod, ready_method
 from relbox.protocol.procedure import check_scorable
 from relbox.protocol.runner import Runner
@@ -20,8 +22,10 @@ from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
 from relbox.sources.loading import CensoredTask, censored_task
 from relbox.sources.suites import FoundTask
+from relbox.workflows.authoring.packed_data import refuse_task_data
 from relbox.workflows.bench.recording import execute
 from relbox.workflows.bench.run import Run
+from relbox.workflows.bench.summary import score_texts
 from relbox_sdk import Task
 
 _RETRY_PAUSES_SECONDS = (0.0, 2.0)
@@ -55,6 +59,8 @@ def ready_methods(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> 
             say(f"{data.name}: {finding}")
         check_scorable(data.name, data.splits)
         tasks.append(data.splits.outer.task)
+    for text in job.methods:
+        refuse_task_data(text, [task.file for task in job.tasks if task.file], runtime.settings)
     methods = [ready_method(text, runtime, job.options, prepare_only=prepare_only) for text in job.methods]
     for method in methods:
         unfit = [found.text for found, task in zip(job.tasks, tasks, strict=True) if not method.supports(task)]
@@ -62,10 +68,21 @@ def ready_methods(job: Job, runtime: Runtime, *, prepare_only: bool = False) -> 
             raise RelboxError(f"{method.name} does not take {tasks[0].task_type} tasks, such as {unfit[0]}.")
         if unfit:
             say(f"{method.name} does not take the task type of {', '.join(unfit)}; left out.")
+        _check_config(method, job.options)
     offered = {name for method in methods for name in method.launch.weights}
     if unused := sorted(job.options.weights.keys() - offered):
         raise RelboxError(f"No method here has weights named `{unused[0]}`; they have: {', '.join(offered) or 'none'}.")
     return methods
+
+
+def _check_config(method: ReadyMethod, options: Options) -> None:
+    """A method may read keys that it does not tune, so those are pointed out and not refused."""
+    tiers = method.declared.tiers
+    known = {each.name for tier in tiers for each in tier.parameters}
+    known |= {key for tier in tiers for text in tier.configs_json for key in json.loads(text)}
+    for key in options.config.keys() - known:
+        tuned = f"{method.name} tunes {', '.join(sorted(known)) or 'nothing'}"
+        say(f"{tuned}. `{key}` changes it only if it reads that key of `self.config`.{suggestion(key, known)}")
 
 
 def make_run(
@@ -73,15 +90,7 @@ def make_run(
 ) -> Run:
     data = job.censored.get(task) or censored_task(task, settings)
     return Run(
-        method=method,
-        task=data.name,
-        task_file=data.file,
-        data_state=data.data_state,
-        splits=data.splits,
-        seed=seed,
-        options=job.options,
-        results=job.results,
-        harness_image=harness_image,
+        method=method, data=data, seed=seed, options=job.options, results=job.results, harness_image=harness_image
     )
 
 
@@ -112,12 +121,13 @@ def _finish(run: Run, servers: Servers, *, bars: bool) -> Record:
         if record := run.finished():
             files.remove(run.journal.folder)
             say(f"{run.title}: finished earlier, skipped")
-            return record
+            return run.with_provenance(record)
         start = time.monotonic()
         with contextlib.closing(Progress(run.title, bars=bars)) as progress:
             record = execute(run, Runner(servers, run.options, progress, seed=run.seed))
     if record.error:
         say(f"{run.title}: FAILED: {record.error}")
     else:
-        say(f"{run.title}: test {record.metric} {record.test_score:.4f} ({time.monotonic() - start:.1f} s)")
+        (score,) = score_texts([record.test_score]).values()
+        say(f"{run.title}: test {record.metric} {score} ({time.monotonic() - start:.1f} s)")
     return record

@@ -64,7 +64,7 @@ def bench_and_print(request: Benchmark, settings: Settings, *, as_json: bool, ha
             from relbox.workflows.bench.in_container import run_in_container
 
             return run_in_container(job, methods, runtime, as_json=as_json)
-        return report(run_job(job, methods, runtime), as_json=as_json)
+        return report(run_job(job, methods, runtime), job.results, as_json=as_json)
 
 
 def _texts(value: PathText | Sequence[PathText]) -> list[str]:

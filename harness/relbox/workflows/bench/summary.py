@@ -1,13 +1,19 @@
 """Records on the screen: one JSON line for each run, or a closing table."""
 
+import shlex
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import msgspec
 
-from relbox.core.console import printable
+from relbox.core.console import printable, say
 from relbox.records.record import Record
 
 _BULKY = ("trials", "final_fits", "fingerprints")
+
+
+def score_texts(scores: Iterable[float | None]) -> dict[float | None, str]:
+    return {score: "-" if score is None else f"{score:#.5g}" for score in scores}
 
 
 def json_line(record: Record) -> str:
@@ -18,20 +24,21 @@ def json_line(record: Record) -> str:
 def closing_table(records: Sequence[Record]) -> str:
     from tabulate import tabulate
 
+    texts = score_texts(score for record in records for score in _scores(record))
     headers = ["method", "task", "seed", "metric", "val", "test", "default", "seconds", "run id", ""]
     rows = [
         [
-            *(record.method, record.task, record.seed, record.metric),
-            *(record.val_score, record.test_score, record.default_test_score, record.seconds.total),
-            *(record.run_id, _remark(record)),
+            *(record.name, record.task, record.seed, record.metric),
+            *(texts[score] for score in _scores(record)),
+            *(f"{record.seconds.total:.1f}", record.run_id, _remark(record)),
         ]
         for record in records
     ]
-    formats = [""] * 4 + [".4f"] * 3 + [".1f", "", ""]
-    return printable(tabulate(rows, headers, floatfmt=formats, missingval="-", disable_numparse=[0, 1, 8]))
+    sides = ["left", "left", "right", "left", *["right"] * 4, "left", "left"]
+    return printable(tabulate(rows, headers, colalign=sides if rows else None, disable_numparse=True))
 
 
-def report(records: Iterable[Record], *, as_json: bool) -> int:
+def report(records: Iterable[Record], results: Path, *, as_json: bool) -> int:
     """Print the records as they come, or all at the end, and return the command's exit status."""
     seen = []
     for record in records:
@@ -40,7 +47,14 @@ def report(records: Iterable[Record], *, as_json: bool) -> int:
             print(json_line(record), flush=True)
     if not as_json:
         print(f"\n{closing_table(seen)}")
+    for record in [each for each in seen if each.fault == "method" or _failed_trials(each)][:1]:
+        folder = "" if results.resolve() == Path("results").resolve() else f" --results {shlex.quote(str(results))}"
+        say(f"For the method's output and tracebacks: relbox logs {record.run_id}{folder}")
     return 0 if all(record.status == "ok" for record in seen) else 1
+
+
+def _scores(record: Record) -> tuple[float | None, ...]:
+    return record.val_score, record.test_score, record.default_test_score
 
 
 def _failed_trials(record: Record) -> int:
@@ -50,4 +64,5 @@ def _failed_trials(record: Record) -> int:
 def _remark(record: Record) -> str:
     if record.status != "ok":
         return "FAILED"
-    return f"{_failed_trials(record)} of {len(record.trials)} trials failed" if _failed_trials(record) else ""
+    failed = [f"{_failed_trials(record)} of {len(record.trials)} trials failed"] if _failed_trials(record) else []
+    return ", ".join(failed if record.sealed else ["unsealed", *failed])

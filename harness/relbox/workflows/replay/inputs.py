@@ -1,27 +1,25 @@
-"""Finding exactly the data and the method that a record names. Anything else is refused, never substituted."""
+"""Finding exactly the data and the method that a record names."""
 
 import dataclasses
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from relbox.core.console import say
-from relbox.core.errors import InfrastructureError, RelboxError
-from relbox.core.image import Image
+import relbox
+from relbox.core.errors import RelboxError
 from relbox.core.options import Options
 from relbox.core.settings import Settings
 from relbox.protocol.method import ReadyMethod, ready_program
-from relbox.records.record import Record
+from relbox.records.record import FORMAT_VERSION, Record
 from relbox.runtimes.base import Program, Runtime
-from relbox.sources.loading import censored_task
-from relbox.sources.suites import find_task
-from relbox.tasks.splits import Splits
+from relbox.sources.loading import CensoredTask, censored_task
+from relbox.sources.suites import FoundTask, find_task
 
 
-def recorded_data(record: Record, results: Path, task: str | None, settings: Settings) -> Splits:
-    """`task` says where a YAML task is now."""
-    if task is None and record.task_file:
+def recorded_task(record: Record, results: Path, task: str | None, settings: Settings) -> tuple[FoundTask, Settings]:
+    """Where the record's task is, and the settings that load its data state. `task` says where a YAML file is now."""
+    # A record that claims a built-in task is checked against that task, whatever file it names.
+    if task is None and record.task_file and record.data_state == "user":
         task = os.path.normpath(results.resolve() / Path(record.task_file).expanduser())
     try:
         found = find_task(task or record.task)
@@ -33,52 +31,62 @@ def recorded_data(record: Record, results: Path, task: str | None, settings: Set
     source = (settings.relbench3 or revision) if state == "relbench-3" else ""
     if state == "relbench-3" and not source:
         raise RelboxError(f"Run {record.run_id} used a folder of RelBench 3's data; give it with `--relbench3`.")
-    data = censored_task(found, dataclasses.replace(settings, relbench3=source))
-    if changed := _differences(record.fingerprints, data.splits.fingerprints):
-        raise RelboxError(
-            f"The data of {record.task} are not those of run {record.run_id} (data state {record.data_state}, here "
-            f"{data.data_state}). These differ: {changed}."
-        )
-    return data.splits
+    return found, dataclasses.replace(settings, relbench3=source)
 
 
-def recorded_method(record: Record, runtime: Runtime, options: Options, source: str | None) -> ReadyMethod:
-    """`source` is a folder or a built-in name with the recorded code, to build in place of the recorded image."""
+class RecordedData:
+    """Loads the tasks of stored runs. The last one is kept, since a task usually has many runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._last: dict[tuple[FoundTask, str], CensoredTask] = {}
+
+    def of(self, record: Record, results: Path, task: str | None = None) -> CensoredTask:
+        """Data that are not the record's are refused."""
+        found, settings = recorded_task(record, results, task, self._settings)
+        if (found, settings.relbench3) not in self._last:
+            self._last = {(found, settings.relbench3): censored_task(found, settings)}
+        (data,) = self._last.values()
+        if changed := _differences(record.fingerprints, data.splits.fingerprints):
+            raise RelboxError(
+                f"The data of {record.task} are not those of run {record.run_id} (data state {record.data_state}, "
+                f"here {data.data_state}). These differ: {changed}."
+            )
+        return data
+
+
+def recorded_method(record: Record, runtime: Runtime, options: Options, source: str | None) -> tuple[ReadyMethod, str]:
+    """The method, and a remark if it is not the very one that ran.
+
+    `source` is a folder or a built-in name with the recorded code, to build in place of the recorded image.
+    """
     if record.image and not source:
-        program = recorded_image(record.image, f"run {record.run_id}", runtime, options)
+        program, remark = runtime.find(record.image, f"run {record.run_id}"), ""
     else:
         try:
             program = runtime.resolve(source or record.method, options.flavour)
         except RelboxError as error:
             raise RelboxError(f"{error} Run {record.run_id} needs {record.method}; give it with `--method`.") from None
-        same_image = record.image and program.identity in (record.image.id, record.image.sif_digest)
-        if program.code_digest != record.code_digest and not same_image:
-            raise RelboxError(
-                f"The code of {program.title} ({program.code_digest[:12]}) is not that of run {record.run_id} "
-                f"({record.code_digest[:12]}). Give a folder with the recorded code as `--method`."
-            )
-        if record.image and not same_image:
-            say(f"Using {program.title}, built here from the recorded code and lock, in place of the recorded image.")
+        remark = _check_code(record, program)
     method = ready_program(program, runtime, options)
+    if method.name != record.method:
+        raise RelboxError(f"Run {record.run_id} is of {record.method}, and {program.title} is {method.name}.")
     check_weights(record.weights, method, f"run {record.run_id}")
-    return method
+    return method, remark
 
 
-def recorded_image(image: Image, owner: str, runtime: Runtime, options: Options) -> Program:
-    """By its id if this engine has it, else by its digest."""
-    reasons = []
-    # A record may be a stranger's: anything but an id or a digest could name a folder, or a tag that has moved.
-    for reference in [
-        each for each in (image.id, image.digest) if each and re.search(r"(^|@)sha256:[0-9a-f]{64}$", each)
-    ]:
-        try:
-            return runtime.resolve(reference, options.flavour)
-        except InfrastructureError:
-            raise
-        except RelboxError as error:
-            reasons.append(str(error))
-    name = image.digest or image.id or image.sif_digest
-    raise RelboxError(f"The image {name} of {owner} is missing. {' '.join(reasons[-1:])}".strip())
+def _check_code(record: Record, program: Program) -> str:
+    if record.image and program.identity in (record.image.id, record.image.sif_digest):
+        return ""
+    if program.code_digest == record.code_digest:
+        return f"code: {program.title}, built here in place of the recorded image" if record.image else ""
+    # A code digest covers the SDK, so no folder can match that of another release.
+    if (record.format_version, record.harness_version) != (FORMAT_VERSION, relbox.__version__):
+        return f"code: today's {program.title}, because the recorded code held the SDK of another release"
+    raise RelboxError(
+        f"The code of {program.title} ({program.code_digest[:12]}) is not that of run {record.run_id} "
+        f"({record.code_digest[:12]}). Give a folder with the recorded code as `--method`."
+    )
 
 
 def check_weights(recorded: Mapping[str, str], method: ReadyMethod, owner: str) -> None:

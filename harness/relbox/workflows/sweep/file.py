@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from relbox.core.declaration import Option
+from relbox.core.declaration import Option, literal
 from relbox.core.errors import RelboxError
 from relbox.core.spelling import suggestion
 from relbox.packaging.manifest import built_in_methods
@@ -69,6 +69,8 @@ def _read(option: Option, value: Any) -> Any:
             return msgspec.convert(each, option.parse)
         return option.parse(str(msgspec.convert(each, str | int | float)))
 
+    if option.parse is literal:  # TOML has already typed these values.
+        return msgspec.convert(value, dict[str, Any])
     if option.shape == "pairs":
         pairs = msgspec.convert(value, dict[str, str | int])
         return {name: option.parse(str(each)) for name, each in pairs.items()}

@@ -74,8 +74,11 @@ class Cell:
         job, settings, options = self.group.job, self.group.settings, self.group.job.options
         names = [Path(text).resolve() if Path(text).exists() else text for text in (self.method, self.task.text)]
         budget = [options.profile, options.trials, float(options.time_limit), options.trial_time_limit]
+        variant = [options.config, options.label]
         given = [options.runtime, options.memory_bytes, bool(options.gpus), options.weights, settings.relbench3]
-        return cache.entry_path(settings.cache, "sweeps", [job.results.resolve(), names, self.seed, budget, given])
+        return cache.entry_path(
+            settings.cache, "sweeps", [job.results.resolve(), names, self.seed, budget, variant, given]
+        )
 
 
 def run_cell(cell: Cell, program: Program, runtime: Runtime, options: Options, memory_bytes: int) -> Record:

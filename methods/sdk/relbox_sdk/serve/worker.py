@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relbox_sdk.method import Context, Method, Refit
+from relbox_sdk.serve.failure import place
 from relbox_sdk.tables import Database, Split, Table
 from relbox_sdk.task import Task
 from relbox_sdk.wire import CHUNK_BYTES
@@ -29,7 +30,7 @@ from relbox_sdk.wire.messages import open_task
 
 def work(method: type, connection: Connection) -> None:
     """Answer requests with events until the server hangs up."""
-    worker = _Worker(method, connection)
+    worker = Worker(method, connection)
     while True:
         call, request = connection.recv()
         try:
@@ -45,7 +46,7 @@ def work(method: type, connection: Connection) -> None:
         worker.send(last)
 
 
-class _Worker:
+class Worker:
     def __init__(self, method: type, connection: Connection) -> None:
         self.connection = connection
         self.method_class = method
@@ -176,11 +177,11 @@ def _json(value: object) -> str:
 
 def _failure(error: BaseException) -> pb.Event.Failure:
     if isinstance(error, SystemExit):
-        return pb.Event.Failure(message=f"exited with status {error.code or 0}")
+        return pb.Event.Failure(message=f"exited with status {error.code or 0}{place(error)}")
     if isinstance(error, MemoryError):
-        return pb.Event.Failure(message=f"ran out of memory: {error}")
+        return pb.Event.Failure(message=f"ran out of memory: {error}{place(error)}")
     full = os.strerror(errno.ENOSPC) in str(error)
     with contextlib.suppress(OSError):  # numpy and torch report a full disk in words of their own.
         full = full or shutil.disk_usage(".").free == 0
-    message = f"raised {type(error).__name__}: {error}".encode(errors="replace").decode()[:2000]
+    message = f"raised {type(error).__name__}: {str(error)[:1700]}{place(error)}".encode(errors="replace").decode()
     return pb.Event.Failure(message=message, cause="CAUSE_MACHINE" if full else "CAUSE_METHOD")

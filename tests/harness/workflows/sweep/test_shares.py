@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relbox.core.errors import RelboxError
-from relbox.core.options import Options, available_memory_bytes
+from relbox.core.machine import available_memory_bytes
+from relbox.core.options import Options
 from relbox.workflows.sweep import slurm
 from relbox.workflows.sweep.groups import Cluster
 from relbox.workflows.sweep.local import shares
