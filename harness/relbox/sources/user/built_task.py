@@ -58,6 +58,7 @@ def task_data(task: TaskFile, database: BuiltDatabase, folder: Path, built: Buil
                 time_col=table.time_col,
                 fkeys={column: link.parent for column, link in table.links.items()},
                 withheld=(*table.private, *built.withheld.get(name, ())),
+                own_key={} if table.part_of else {key: table.own[key] for key in task.database.tables[name].key},
             )
             for name, table in database.tables.items()
         },
