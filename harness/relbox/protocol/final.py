@@ -22,7 +22,7 @@ from relbox.protocol.fit import Fit, FitHandle, FitResult
 from relbox.protocol.loaded import LoadedServer
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.runner import Runner
-from relbox.protocol.stepping import RestoredEachStep, Stepper, open_saved
+from relbox.protocol.stepping import RestoredEachStep, Stepper, open_fitted, open_saved
 from relbox.records.record import Trial
 from relbox.tasks.splits import SplitFiles, Splits
 from relbox.tasks.steps import later_steps, split_after
@@ -143,8 +143,9 @@ class _Walk:
         return scratch_folder(self._runner.servers.runtime.settings)
 
     def _server(self, split: SplitFiles, fit: Fit) -> LoadedServer:
-        inner = {pb.PHASE_INNER: self._splits.inner} if self._runner.method.is_system and not fit.restore_from else {}
-        return LoadedServer(self._runner, {**inner, pb.PHASE_OUTER: split})
+        if fit.restore_from:
+            return LoadedServer(self._runner, {pb.PHASE_OUTER: split})
+        return LoadedServer.for_final_fit(self._runner, self._splits.inner, split)
 
     def _whole_split(self, folder: Path) -> SplitFiles:
         """All anchors, with the database of the last step, which has their entities, and no test label."""
@@ -179,22 +180,13 @@ class _Walk:
             scoring.finite_score(splits.outer.task, splits.test, predictions)
         if self._is_audited:
             runner.progress.show("audit")
-            with self._second_copy(fit, state) as stepper:
+            with contextlib.ExitStack() as stack:
+                # A method that cannot be saved is fitted again, with the same seed.
+                if self._saves:
+                    stepper = stack.enter_context(open_saved(runner, splits, state, "audit")).stepper
+                else:
+                    stepper = stack.enter_context(open_fitted(runner, splits, fit))
                 audit(stepper, splits, predictions, on_gpu=bool(runner.method.launch.gpus))
-
-    @contextlib.contextmanager
-    def _second_copy(self, fit: Fit, state: Path) -> Iterator[Stepper]:
-        """The fitted method in a new server: restored or, if it cannot be saved, fitted again with the same seed."""
-        runner = self._runner
-        if self._saves:
-            with open_saved(runner, self._splits, state, "audit") as saved:
-                yield saved.stepper
-            return
-        with self._server(self._splits.first, fit) as server:
-            threads = runner.method.launch.cpus
-            handle = FitHandle(server, server.session(), fit, threads=threads, seconds=runner.seconds_left)
-            handle.fit_and_predict()
-            yield handle
 
     @contextlib.contextmanager
     def _naming(self, fit: Fit) -> Iterator[None]:

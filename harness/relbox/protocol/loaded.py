@@ -21,6 +21,10 @@ class LoadedServer:
         self._splits = splits
         self._session: Session | None = None
 
+    @classmethod
+    def for_final_fit(cls, runner: Runner, inner: SplitFiles, outer: SplitFiles) -> Self:
+        return cls(runner, ({pb.PHASE_INNER: inner} if runner.method.is_system else {}) | {pb.PHASE_OUTER: outer})
+
     def __enter__(self) -> Self:
         return self
 

@@ -94,3 +94,19 @@ def open_saved(
     """`state` is what a fit's `save_to` holds."""
     with LoadedServer(runner, {pb.PHASE_OUTER: splits.first if isinstance(splits, Splits) else splits}) as server:
         yield SavedMethod(server, Fit(title=title, restore_from=state))
+
+
+@contextlib.contextmanager
+def open_fitted(runner: Runner, splits: Splits, fit: Fit) -> Iterator[Stepper]:
+    """A final fit in a server of its own, once it has answered the first step."""
+    with LoadedServer.for_final_fit(runner, splits.inner, splits.first) as server:
+        threads = runner.method.launch.cpus
+        handle = FitHandle(server, server.session(), fit, threads=threads, seconds=runner.seconds_left)
+        handle.fit_and_predict()
+        if runner.method.description.can_step:
+            yield handle
+            return
+        state = scratch_folder(runner.servers.runtime.settings) / "state"
+        handle.save(state)
+    with open_saved(runner, splits, state, fit.title) as saved:
+        yield saved.stepper

@@ -22,6 +22,16 @@ _CLASSES, _K = 3, 4
 
 def sample_split(task_type: TaskType) -> tuple[Task, Split, Any]:
     """The task, its outer split with all test anchors, and their labels in the form that the metrics take."""
+    task, split, test = _generate(task_type)
+    return task, split, task.kind.labels(test[task.target_col])
+
+
+def sample_labels(task_type: TaskType) -> pa.Table:
+    """The test rows of `sample_split`, with their labels."""
+    return _generate(task_type)[2]
+
+
+def _generate(task_type: TaskType) -> tuple[Task, Split, pa.Table]:
     random = np.random.default_rng(0)
     joined = np.repeat([0, _TEST_DAY - 1], [_USERS - _NEW_USERS, _NEW_USERS])
     rate = random.gamma(1.0, size=_USERS - _NEW_USERS)
@@ -96,4 +106,4 @@ def sample_split(task_type: TaskType) -> tuple[Task, Split, Any]:
         for part, rows in parts.items()
     )
     db = Database(table_dict=tables, cutoff=(_START + _TEST_DAY * _DAY).astype("datetime64[us]").item())
-    return task, Split(db=db, train=train, val=val, test=anchors), task.kind.labels(test["label"])
+    return task, Split(db=db, train=train, val=val, test=anchors), test

@@ -10,7 +10,7 @@ from relbox.core.console import printable
 @dataclass(frozen=True)
 class Finding:
     check: str
-    verdict: Literal["ok", "FAILED"] = "ok"
+    verdict: Literal["ok", "note", "FAILED"] = "ok"
     advice: str = ""
 
 

@@ -9,11 +9,13 @@ from relbox.core.options import Options
 from relbox.protocol.method import describe, ready_method
 from relbox.protocol.servers import Servers
 from relbox.runtimes.base import Runtime
-from relbox.workflows.verify.behaviour import Behaviour
+from relbox.workflows.verify.behaviour import check_behaviour
 from relbox.workflows.verify.declarations import check_description
 from relbox.workflows.verify.findings import Finding
+from relbox.workflows.verify.sample import Sample
 from relbox_sdk import TaskType
 from relbox_sdk.wire import method_pb2 as pb
+from relbox_sdk.wire.messages import task_type_name
 
 
 def verify(text: str, runtime: Runtime, options: Options) -> Iterator[Finding]:
@@ -23,10 +25,8 @@ def verify(text: str, runtime: Runtime, options: Options) -> Iterator[Finding]:
     if any(finding.verdict == "FAILED" for finding in described):
         return
     method = ready_method(text, runtime, options)
-    kinds = [
-        kind for kind in TaskType if f"TASK_TYPE_{kind.upper()}" in map(pb.TaskType.Name, method.description.task_types)
-    ]
+    kinds = [kind for kind in TaskType if task_type_name(kind) in map(pb.TaskType.Name, method.description.task_types)]
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Servers(method, runtime)) as servers:
-        servers.expect(len(kinds) + 1)
+        servers.expect(len(kinds) + 3)
         for position, kind in enumerate(kinds):
-            yield from Behaviour(method, servers, options, kind, Path(folder, kind)).check(thorough=position == 0)
+            yield from check_behaviour(Sample(servers, options, kind, Path(folder, kind)), thorough=position == 0)

@@ -1,5 +1,7 @@
 """`relbox verify` passes every built-in method, and tells a faulty one what to change."""
 
+import shutil
+
 import pytest
 from toy_tasks import relbox, write_method
 
@@ -43,6 +45,50 @@ def test_a_fault_fails_its_check_with_advice(tmp_path, changes, check, advice):
     result = relbox("verify", write_method(tmp_path, code), "--runtime", "local")
     (failed,) = [line for line in result.stdout.splitlines() if line.startswith("FAILED")]
     assert (result.returncode, check in failed, advice in result.stdout) == (1, True, True), result.stdout
+
+
+RECENT_ORDERS = """
+class Toy(Model):
+    task_types = [TaskType.REGRESSION]
+    sees_anchor_time = {declared}
+
+    def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
+        pass
+
+    def predict(self, task, db, table):
+        orders = db.table_dict["orders"]
+        delay = orders.numpy("time") - table.numpy(task.time_col)[:, None]
+        return ((orders.numpy("user") == table.numpy(task.entity_col)[:, None]) & ({counted})).sum(axis=1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("declared", "counted", "failed"),
+    [
+        (False, "delay < 0", []),
+        (False, "delay <= 0", ["sees_anchor_time"]),
+        (True, "delay < 0", ["sees_anchor_time"]),
+        (True, "abs(delay) <= task.timedelta.total_seconds() * 1e9", ["rows after the anchor"]),
+    ],
+)
+def test_rows_at_and_after_the_anchor_are_checked(tmp_path, declared, counted, failed):
+    code = RECENT_ORDERS.format(declared=declared, counted=counted)
+    result = relbox("verify", write_method(tmp_path, code), "--runtime", "local")
+    found = [line.removeprefix("FAILED ") for line in result.stdout.splitlines() if line.startswith("FAILED")]
+    assert (found, result.returncode) == (failed, len(failed)), result.stdout + result.stderr
+
+
+def test_a_method_that_reads_its_validation_labels_is_named(shared):
+    result = relbox("verify", shared / "leaks" / "reads-validation", "--runtime", "local")
+    assert "FAILED validation labels\n       With {'use_val': True} it predicts validation rows" in result.stdout
+
+
+@pytest.mark.download
+def test_a_method_that_forgets_its_anchor_is_named(shared, tmp_path):
+    folder = shutil.copytree(shared / "leaks" / "forgets-anchor", tmp_path / "method", copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    assert relbox("lock", folder).returncode == 0
+    assert "FAILED rows after the anchor" in relbox("verify", folder, "--runtime", "local").stdout
 
 
 @pytest.mark.docker
