@@ -77,7 +77,10 @@ def load_predictions(
         reason = "it failed" if record.status != "ok" else "a system makes none"
         raise RelboxError(f"Run {record.run_id} has no {part} predictions, because {reason}.")
     where, settings = (record, stored.folder.parent, os.fspath(task) if task else None), Settings.from_environment()
-    data, source = RecordedData(settings).of(*where), loading.load_task(*recorded_task(*where, settings))
+    data, source = (
+        RecordedData(settings).of(*where, labels_only=True),
+        loading.load_task(*recorded_task(*where, settings)),
+    )
     found, rows = matching_predictions(stored, data.splits, part), getattr(data.splits, part)
     spec = data.splits.outer.task
     entities = _own_ids(source.tables[spec.entity_table], found.entities)

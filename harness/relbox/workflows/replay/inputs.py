@@ -41,18 +41,23 @@ class RecordedData:
         self._settings = settings
         self._last: dict[tuple[FoundTask, str], CensoredTask] = {}
 
-    def of(self, record: Record, results: Path, task: str | None = None) -> CensoredTask:
-        """Data that are not the record's are refused."""
+    def of(self, record: Record, results: Path, task: str | None = None, *, labels_only: bool = False) -> CensoredTask:
+        """Data that are not the record's are refused. With `labels_only`, the database's tables may differ."""
         found, settings = recorded_task(record, results, task, self._settings)
         if (found, settings.relbench3) not in self._last:
             self._last = {(found, settings.relbench3): censored_task(found, settings)}
         (data,) = self._last.values()
-        if changed := _differences(record.fingerprints, data.splits.fingerprints):
+        changed = [name for name in changed_data(record, data) if not labels_only or "labels" in name]
+        if changed:
             raise RelboxError(
                 f"The data of {record.task} are not those of run {record.run_id} (data state {record.data_state}, "
-                f"here {data.data_state}). These differ: {changed}."
+                f"here {data.data_state}). These differ: {', '.join(changed)}."
             )
         return data
+
+
+def changed_data(record: Record, data: CensoredTask) -> list[str]:
+    return _differences(record.fingerprints, data.splits.fingerprints)
 
 
 def recorded_method(record: Record, runtime: Runtime, options: Options, source: str | None) -> tuple[ReadyMethod, str]:
@@ -91,8 +96,10 @@ def _check_code(record: Record, program: Program) -> str:
 
 def check_weights(recorded: Mapping[str, str], method: ReadyMethod, owner: str) -> None:
     if changed := _differences(recorded, method.weight_digests):
-        raise RelboxError(f"The weights are not those of {owner}. These differ: {changed}. Give them with `--weights`.")
+        raise RelboxError(
+            f"The weights are not those of {owner}. These differ: {', '.join(changed)}. Give them with `--weights`."
+        )
 
 
-def _differences(recorded: Mapping[str, str], found: Mapping[str, str]) -> str:
-    return ", ".join(name for name in sorted({*recorded, *found}) if recorded.get(name) != found.get(name))
+def _differences(recorded: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    return [name for name in sorted({*recorded, *found}) if recorded.get(name) != found.get(name)]

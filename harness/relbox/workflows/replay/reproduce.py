@@ -17,7 +17,7 @@ from relbox.records.store import find_run, read_runs
 from relbox.runtimes.registry import open_runtime, open_runtime_for
 from relbox.workflows.replay.bundle import IMAGE_FILE, open_export
 from relbox.workflows.replay.comparison import Comparison
-from relbox.workflows.replay.inputs import RecordedData, recorded_method
+from relbox.workflows.replay.inputs import RecordedData, changed_data, recorded_method
 from relbox.workflows.replay.rerun import rerun
 from relbox.workflows.replay.rescore import rescore
 
@@ -78,8 +78,14 @@ class _Reproducer:
         record, replay = stored.record, self._replay
         if record.status != "ok":
             raise RelboxError(f"Run {record.run_id} failed, so it has no result to reproduce: {record.error}")
-        data = self._data.of(record, results, replay.task)
+        # Format 1 comes from a release that withheld less of a user's database. Its scores rest on the labels alone.
+        labels_only = replay.mode == "scores" and (record.format_version, record.data_state) == (1, "user")
+        data = self._data.of(record, results, replay.task, labels_only=labels_only)
         comparison = rescore(stored, data)
+        if changed := changed_data(record, data):
+            comparison.remarks.append(
+                f"data: the labels are the same, but a method now gets other {', '.join(changed)}"
+            )
         if replay.mode == "scores" or comparison.differences:
             return comparison
         options = self._options(record)
