@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
+from relbox.records.store import read_records
+
 NOISY = """
 class Toy(Model):
     def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
@@ -59,11 +61,15 @@ def test_a_result_is_reproduced_by_digest_after_its_tag_moved(docker_engine, reg
     server, host = registry
     task, tag = write_shop(tmp_path / "shop"), f"{host}/me/shrunk:v1"
     succeeds("new", "shrunk")
+    (early,) = json_lines(succeeds("bench", "shrunk", "--task", task, "--trials", 2, "--json"))
+    assert (early["image"]["digest"], early["built_in"]) == (None, False)
     digest = succeeds("publish", "shrunk", tag).stdout.strip()
     labels = docker_engine.inspect_image(digest)["Config"]["Labels"]
-    assert labels["org.relbox.protocol"] == "1" and labels["org.relbox.lock"].startswith("sha256:")
+    assert labels["org.relbox.protocol"] == "2" and labels["org.relbox.lock"].startswith("sha256:")
     (line,) = json_lines(succeeds("bench", tag, "--task", task, "--trials", 2, "--json"))
     assert (line["method"], line["image"]["digest"]) == ("shrunk", digest)
+    assert (line["run_id"], line["created"]) == (early["run_id"], early["created"])
+    assert read_records(tmp_path / "results")[0][0].image.digest == digest
     succeeds("export", line["run_id"], "--out", "run.zip")
 
     model = tmp_path / "shrunk" / "model.py"
