@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from relbox.core import files
-from relbox.sources.suites import RELBENCH
+from relbox.sources.relbench.facts import RELBENCH
 
 SHAPES: dict[str, Any] = tomllib.loads(Path(__file__).with_name("large_shapes.toml").read_text(encoding="utf-8"))
 BATCH_ROWS = 1 << 18

@@ -1,6 +1,7 @@
 """Everything that relbox takes from environment variables, read once at the entry point."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,9 +24,11 @@ class Settings:
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
         caches = Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        # Where the relbench package keeps its downloads, so that the two share them.
+        relbench = (Path.home() / "Library" / "Caches" if sys.platform == "darwin" else caches) / "relbench"
         return cls(
             cache=Path(environ.get("RELBOX_CACHE_DIR") or caches / "relbox").absolute(),
-            relbench_cache=Path(environ.get("RELBENCH_CACHE_DIR") or caches / "relbench").absolute(),
+            relbench_cache=Path(environ.get("RELBENCH_CACHE_DIR") or relbench).absolute(),
             relbench_url=environ.get("RELBOX_RELBENCH_URL") or cls.relbench_url,
             relbench3=environ.get("RELBOX_RELBENCH3", ""),
             environ=dict(environ),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relbox.core.settings import Settings
 from relbox.sources.relbench import version2
-from relbox.sources.suites import DEMO, FoundTask
+from relbox.sources.suites import SUITES, FoundTask
 from relbox.tasks.splits import Splits, make_splits
 from relbox.tasks.task_data import TaskData
 
@@ -37,7 +37,7 @@ def censored_task(task: FoundTask, settings: Settings) -> CensoredTask:
 def load_task(task: FoundTask, settings: Settings) -> TaskData:
     database, _, name = task.text.partition("/")
     # The sources are imported on use: a run on RelBench should not wait for a YAML parser.
-    if task.file or task.text in DEMO:
+    if task.file or task.text in SUITES["demo"]:
         from relbox.sources import user
 
         return user.load_task(task.file, settings) if task.file else user.demo_task(name, settings)

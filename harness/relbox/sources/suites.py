@@ -1,21 +1,46 @@
 """The built-in tasks and suites by name. Nothing here needs a download or a heavy import."""
 
-import tomllib
+import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from relbox.core.errors import RelboxError
 from relbox.core.spelling import suggestion
 
-_RELBENCH_FILE = Path(__file__).with_name("relbench") / "relbench.toml"
-RELBENCH: dict[str, Any] = tomllib.loads(_RELBENCH_FILE.read_text(encoding="utf-8"))
-DEMO = {"nycflights13/plane-delay": "binary_classification", "nycflights13/plane-flights": "regression"}
-_BY_DATABASE = {name: [f"{name}/{task}" for task in database["tasks"]] for name, database in RELBENCH.items()}
-SUITES = {"demo": list(DEMO), **_BY_DATABASE, "relbench-v1": sum(_BY_DATABASE.values(), [])}
-TASK_TYPES = DEMO | {
-    f"{name}/{task}": facts["task_type"] for name in RELBENCH for task, facts in RELBENCH[name]["tasks"].items()
-}
+
+class BuiltInTask(NamedTuple):
+    """A line of tasks.csv. RelBench's sizes are the published ones."""
+
+    suite: str
+    task_type: str
+    per_event: bool
+    test_rows: int | None
+    """None if it is not known without a download."""
+    database_rows: int
+    licence: str
+
+
+def _read_tasks() -> dict[str, BuiltInTask]:
+    _, *lines = csv.reader(Path(__file__).with_name("tasks.csv").read_text(encoding="utf-8").splitlines())
+    return {
+        name: BuiltInTask(suite, task_type, anchors == "events", int(test) if test else None, int(rows), licence)
+        for name, suite, task_type, anchors, test, rows, licence in lines
+    }
+
+
+def _suites() -> dict[str, list[str]]:
+    """Each database of the paper is a suite too, with the paper's tasks."""
+    suites: dict[str, list[str]] = {}
+    for name, task in TASKS.items():
+        suites.setdefault(task.suite, []).append(name)
+        if task.suite == "relbench-v1":
+            suites.setdefault(name.partition("/")[0], []).append(name)
+    return suites
+
+
+TASKS = _read_tasks()
+SUITES = _suites()
 
 
 class FoundTask(NamedTuple):
@@ -29,11 +54,11 @@ class FoundTask(NamedTuple):
 
 def find_task(text: str) -> FoundTask:
     """A built-in name goes before a file of that name."""
-    if text in TASK_TYPES:
+    if text in TASKS:
         return FoundTask(text)
     if not Path(text).is_file():
         raise RelboxError(
-            f"Unknown task `{text}`.{suggestion(text, TASK_TYPES)} Give `database/task` (see `relbox list`) or the "
+            f"Unknown task `{text}`.{suggestion(text, TASKS)} Give `database/task` (see `relbox list`) or the "
             "path of a task's YAML file."
         )
     return FoundTask(text, Path(text))

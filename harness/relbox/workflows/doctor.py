@@ -19,7 +19,7 @@ from relbox.runtimes.docker import DockerRuntime
 from relbox.runtimes.gpus import find_gpus
 from relbox.runtimes.host import check_openmp
 from relbox.runtimes.sandbox import check_sandbox
-from relbox.sources.suites import RELBENCH
+from relbox.sources.relbench.facts import RELBENCH
 
 _PATIENCE_SECONDS = 20
 # Without these two nothing runs. Everything else has an alternative.

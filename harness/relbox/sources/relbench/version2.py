@@ -3,7 +3,6 @@
 import datetime
 import json
 import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from relbox.core import cache, files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.sources.suites import RELBENCH
+from relbox.sources.relbench.facts import RELBENCH
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk import Task, TaskType
 
@@ -23,29 +22,60 @@ OFFICIAL = "relbench-2.1.2"
 
 
 def load(database: str, name: str, settings: Settings) -> TaskData:
-    facts, task_facts = RELBENCH[database], RELBENCH[database]["tasks"][name]
-    digests = {f"{database}/db": facts["digest"], f"{database}/tasks/{name}": task_facts["digest"]}
-    for part, digest in digests.items():
-        if not any((settings.relbench_cache / part).glob("*.parquet")):
-            _fetch(part, digest, settings)
-    official = all(_is_official(part, digest, settings) for part, digest in digests.items())
+    facts = RELBENCH[database]
+    task_facts = facts["tasks"].get(name) or facts["recommendation"][name]
     task = Task(
-        task_type=TaskType(task_facts["task_type"]),
+        task_type=TaskType(task_facts.get("task_type", TaskType.RECOMMENDATION)),
         entity_table=task_facts["entity_table"],
         entity_col=task_facts["entity_col"],
         time_col=facts["time_col"],
         target_col=task_facts["target_col"],
         timedelta=datetime.timedelta(days=task_facts["window_days"]),
+        item_table=task_facts.get("item_table"),
+        k=task_facts.get("k", 0),
     )
-    folder = settings.relbench_cache / database
-    return task_data(
-        f"{database}/{name}",
-        OFFICIAL if official else f"{OFFICIAL}-unofficial",
-        task,
-        {path.stem: _source_table(path) for path in sorted((folder / "db").glob("*.parquet"))},
-        (facts["val_cutoff"], facts["test_cutoff"]),
-        folder / "tasks" / name,
-    )
+    folder, cutoffs = settings.relbench_cache / database, (facts["val_cutoff"], facts["test_cutoff"])
+    official = _provide(f"{database}/db", facts["digest"], settings)
+    tables = {path.stem: _source_table(path) for path in sorted((folder / "db").glob("*.parquet"))}
+    require_tables(task, tables, folder / "db")
+    labels = folder / "tasks" / name
+    if "visits" in task_facts and not official and not any(labels.glob("*.parquet")):
+        labels = _made_labels(task_facts["visits"], task, tables, cutoffs, settings)
+    else:
+        official &= _provide(f"{database}/tasks/{name}", task_facts["digest"], settings)
+    state = OFFICIAL if official else f"{OFFICIAL}-unofficial"
+    return task_data(f"{database}/{name}", state, task, tables, cutoffs, labels)
+
+
+def _provide(part: str, digest: str, settings: Settings) -> bool:
+    """Fetch this folder of the cache if it is empty. Returns whether it is the published one."""
+    if not any((settings.relbench_cache / part).glob("*.parquet")):
+        _fetch(part, digest, settings)
+    return _is_official(part, digest, settings)
+
+
+def _made_labels(
+    visits: str,
+    task: Task,
+    tables: Mapping[str, SourceTable],
+    cutoffs: tuple[datetime.datetime, datetime.datetime],
+    settings: Settings,
+) -> Path:
+    def build(folder: Path) -> list[str]:
+        from relbox.sources.relbench.visits import write_labels
+
+        return write_labels(visits, task, tables, cutoffs, folder)
+
+    stamps = [files.file_stamp(table.path) for table in tables.values()]
+    entry = cache.entry_path(settings.cache, "labels", ["visits", visits, task, cutoffs, stamps])
+    cache.cached(entry, list[str], build)
+    return entry
+
+
+def require_tables(task: Task, tables: Mapping[str, SourceTable], folder: Path) -> None:
+    parents = {parent for table in tables.values() for parent in table.fkeys.values()}
+    if missing := sorted({task.entity_table, task.item_table or task.entity_table, *parents} - tables.keys()):
+        raise RelboxError(f"{folder} lacks the table `{missing[0]}`; delete it to fetch it again.")
 
 
 def task_data(
@@ -57,11 +87,6 @@ def task_data(
     label_folder: Path,
 ) -> TaskData:
     """Both of RelBench's layouts keep a task's labels in one folder."""
-    needed = {task.entity_table, *(parent for table in tables.values() for parent in table.fkeys.values())}
-    if missing := sorted(needed - tables.keys()):
-        raise RelboxError(
-            f"{label_folder.parents[1] / 'db'} lacks the table `{missing[0]}`; delete it to fetch it again."
-        )
     train, val, test = (_labels(label_folder / f"{part}.parquet", task) for part in ("train", "val", "test"))
     return TaskData(
         name=name,
@@ -118,13 +143,17 @@ def _fetch(part: str, digest: str, settings: Settings) -> None:
                 f"The download of {url} is corrupt or has been replaced: its SHA-256 is not {digest}. Nothing was "
                 "kept; try again."
             ) from None
-        with (
-            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as unpacked,
-            zipfile.ZipFile(archive) as members,
-        ):
-            members.extractall(unpacked)
-            files.remove(folder)
-            Path(unpacked, folder.name).replace(folder)
+        with files.atomic(folder) as unpacked, zipfile.ZipFile(archive) as members:
+            unpacked.mkdir()
+            for name, member in _tables_in(members).items():
+                member.filename = name
+                members.extract(member, unpacked)
+
+
+def _tables_in(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """By file name, because some archives have a top folder and some do not. Hidden files are macOS's metadata."""
+    named = {Path(member.filename).name: member for member in archive.infolist()}
+    return {name: member for name, member in named.items() if name.endswith(".parquet") and not name.startswith(".")}
 
 
 def _is_official(part: str, digest: str, settings: Settings) -> bool:
@@ -139,9 +168,8 @@ def _is_official(part: str, digest: str, settings: Settings) -> bool:
         if files.file_digest(archive) != digest:
             return False
         with zipfile.ZipFile(archive) as members:
-            published = {member.filename: member.CRC for member in members.infolist()}
-        found = {f"{folder.name}/{path.name}": _crc(path) for path in tables}
-        return found == {name: crc for name, crc in published.items() if name.endswith(".parquet")}
+            published = {name: member.CRC for name, member in _tables_in(members).items()}
+        return published == {path.name: _crc(path) for path in tables}
 
     key = [digest, [files.file_stamp(path) for path in (archive, *tables)]]
     return cache.cached(cache.entry_path(settings.cache, "checks", key), bool, compare)

@@ -8,12 +8,21 @@ import yaml
 from relbox.core import hub
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.sources.relbench.version2 import task_data
+from relbox.sources.relbench.version2 import require_tables, task_data
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk import Task, TaskType
 
 REPOSITORY = "stanford-star/relbench-v1"
 STATE = "relbench-3"
+# From a field of `Task` to its key in a task's manifest.
+_ENTITY_KEYS = {key: key for key in ("entity_table", "entity_col", "target_col")}
+_RECOMMENDATION_KEYS = {
+    "entity_table": "src_entity_table",
+    "entity_col": "src_entity_col",
+    "item_table": "dst_entity_table",
+    "target_col": "dst_entity_col",
+    "k": "eval_k",
+}
 
 
 def load(database: str, name: str, settings: Settings) -> TaskData:
@@ -37,10 +46,12 @@ def load(database: str, name: str, settings: Settings) -> TaskData:
     manifests = [get("manifest.yaml"), get(f"tasks/{name}/manifest.yaml")]
     try:
         facts, task_facts = (yaml.safe_load(path.read_bytes()) for path in manifests)
+        fields = _RECOMMENDATION_KEYS if task_facts["task_type"] == TaskType.RECOMMENDATION else _ENTITY_KEYS
         task = Task(
             task_type=TaskType(task_facts["task_type"]),
             timedelta=pd.Timedelta(task_facts["timedelta"]).to_pytimedelta(),
-            **{key: task_facts[key] for key in ("entity_table", "entity_col", "time_col", "target_col")},
+            time_col=task_facts["time_col"],
+            **{field: task_facts[key] for field, key in fields.items()},
         )
         tables = {
             table: SourceTable(
@@ -55,6 +66,7 @@ def load(database: str, name: str, settings: Settings) -> TaskData:
         val, test = (pd.Timestamp(facts[key]).to_pydatetime() for key in ("val_timestamp", "test_timestamp"))
     except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise RelboxError(f"{manifests[0]} or {manifests[1]} is not a RelBench 3 manifest: {error!r}.") from None
+    require_tables(task, tables, manifests[0].parent)
     labels = [get(f"tasks/{name}/{part}.parquet") for part in ("train", "val", "test")]
     state = f"{STATE}@{revision}" if on_hub else STATE
     return task_data(f"{database}/{name}", state, task, tables, (val, test), labels[0].parent)

@@ -11,7 +11,7 @@ from relbox.core.declaration import Option, literal
 from relbox.core.errors import RelboxError
 from relbox.core.spelling import suggestion
 from relbox.packaging.manifest import built_in_methods
-from relbox.sources.suites import TASK_TYPES
+from relbox.sources.suites import TASKS
 
 Values = dict[str, Any]
 """Options by the names of their fields."""
@@ -95,7 +95,7 @@ def _from_folder(key: str, value: Any, folder: Path) -> Any:
         case "methods":
             return [method(text) for text in value]
         case "tasks":
-            return [str(beside(text)) if text not in TASK_TYPES and "." in text else text for text in value]
+            return [str(beside(text)) if text not in TASKS and "." in text else text for text in value]
         case "results":
             return beside(value)
         case "relbench3":

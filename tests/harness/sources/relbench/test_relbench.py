@@ -2,7 +2,9 @@ import dataclasses
 import hashlib
 import io
 import json
+import shutil
 import zipfile
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,9 +14,11 @@ from loopback import COMMIT, serve_files
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.loading import censored_task, load_task
-from relbox.sources.suites import RELBENCH, SUITES, find_task
+from relbox.sources.relbench.facts import RELBENCH
+from relbox.sources.suites import SUITES, TASKS, find_task
 
 TASK = "rel-f1/driver-top3"
+CIRCUITS = "rel-f1/driver-circuit-compete"
 
 
 @pytest.fixture
@@ -28,13 +32,13 @@ def settings(tmp_path):
 
 
 @pytest.fixture
-def archives(f1, monkeypatch):
+def archives(f1, monkeypatch, request):
     """The shared rel-f1 as the two downloads, with their hashes in place of the published ones."""
-    served = {}
+    served, member_name = {}, getattr(request, "param", "{folder}/{file}")
     for part, facts in (("db", RELBENCH["rel-f1"]), ("tasks/driver-top3", RELBENCH["rel-f1"]["tasks"]["driver-top3"])):
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
             for path in (f1 / part).iterdir():
-                archive.write(path, f"{path.parent.name}/{path.name}")
+                archive.write(path, member_name.format(folder=path.parent.name, file=path.name))
         served[f"/rel-f1/{part}.zip"] = content.getvalue()
         monkeypatch.setitem(facts, "digest", hashlib.sha256(content.getvalue()).hexdigest())
     return served
@@ -65,6 +69,42 @@ def test_the_suite_has_the_papers_21_tasks(shared):
     assert sorted(SUITES["relbench-v1"]) == sorted({row.split(",")[1] for row in rows})
 
 
+def test_the_list_of_tasks_agrees_with_their_definitions():
+    defined = {
+        f"{database}/{name}": task.get("task_type", "recommendation")
+        for database, facts in RELBENCH.items()
+        for name, task in (facts["tasks"] | facts.get("recommendation", {})).items()
+    }
+    assert {name: task.task_type for name, task in TASKS.items() if task.suite.startswith("relbench")} == defined
+
+
+def test_labels_made_for_another_snapshot_are_read_alike_from_both_layouts(f1, layout3, settings):
+    made = censored_task(find_task(CIRCUITS), dataclasses.replace(settings, relbench_cache=f1.parent)).splits
+    assert (made.outer.labels["train"].rows, len(made.test)) == (2649, 27)
+
+    folder = layout3 / "tasks" / "driver-circuit-compete"
+    (labels,) = settings.cache.glob("labels/*/train.parquet")
+    shutil.copytree(labels.parent, folder)
+    (folder / "manifest.yaml").write_text(
+        "{task_type: recommendation, src_entity_table: drivers, src_entity_col: driverId, dst_entity_table: circuits,"
+        " dst_entity_col: circuitId, eval_k: 10, time_col: date, timedelta: 365 days}"
+    )
+    three = censored_task(find_task(CIRCUITS), dataclasses.replace(settings, relbench3=str(layout3.parent)))
+    assert three.splits.fingerprints == made.fingerprints
+
+    shutil.copytree(f1 / "db", settings.relbench_cache / "rel-f1" / "db")
+    cached = shutil.copytree(folder, settings.relbench_cache / "rel-f1" / "tasks" / folder.name)
+    pq.write_table(pq.read_table(cached / "test.parquet").slice(7), cached / "test.parquet")
+    assert len(load_task(find_task(CIRCUITS), settings).test) == 20
+
+
+@pytest.mark.parametrize(("platform", "caches"), [("linux", ".cache"), ("darwin", "Library/Caches")])
+def test_the_default_cache_is_the_relbench_packages(monkeypatch, platform, caches):
+    monkeypatch.setattr("sys.platform", platform)
+    assert Settings.from_environment({}).relbench_cache == Path.home() / caches / "relbench"
+
+
+@pytest.mark.parametrize("archives", ["{folder}/{file}", "{file}"], indirect=True)
 def test_data_are_fetched_once_and_are_official_until_edited(archives, settings):
     with serve_files(archives) as (url, asked):
         settings = dataclasses.replace(settings, relbench_url=url)

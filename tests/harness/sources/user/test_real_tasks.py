@@ -13,7 +13,8 @@ from relbox.cli import main
 from relbox.core.settings import Settings
 from relbox.sources import user
 from relbox.sources.loading import load_task
-from relbox.sources.suites import RELBENCH, SUITES, find_task
+from relbox.sources.relbench.facts import RELBENCH
+from relbox.sources.suites import SUITES, find_task
 from relbox.sources.user.spec.database import read_database
 from relbox.sources.user.summary import summarize
 
