@@ -1,17 +1,33 @@
-"""From a results folder to its two boards, with a note on everything that was chosen or left out."""
+"""From a results folder to its boards, with a note on everything that was chosen or left out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from relbox.boards import paper as published
-from relbox.boards.comparable import MIXABLE, Choices, comparable
-from relbox.boards.entrants import DEFAULT_FOLDER, Entrant, choose_entrants
-from relbox.boards.ranking import ANCHOR, Board, Score, rank, score_of
+from relbox.boards.choices import Choices
+from relbox.boards.comparable import UNSEALED, asked_for, comparable, split_by_seal
+from relbox.boards.entrants import (
+    Entrant,
+    Versions,
+    choose_tasks,
+    choose_version,
+    kinds_run,
+    kinds_taken,
+    only_on,
+    versions_by_row,
+)
+from relbox.boards.explanations import Explainer
+from relbox.boards.ranking import ANCHOR, Board, rank
 from relbox.boards.relarena import read_relarena
-from relbox.boards.runs import BoardRun, Note, from_record, is_possible
-from relbox.boards.wording import count, listing
+from relbox.boards.runs import BoardRun, Note, from_record, is_possible, kinds_text, refusal
+from relbox.boards.scores import Score, score_of
+from relbox.boards.wording import count, listing, score_texts
+from relbox.core.declaration import called_with
 from relbox.core.errors import RelboxError
 from relbox.records.store import read_records
 
@@ -29,7 +45,18 @@ class Leaderboard:
     entrants: list[Entrant]
     """Ranked or not."""
     notes: list[Note]
-    folder: Path
+    name: str = ""
+    """Empty for the main leaderboard. Otherwise `unsealed`, or its kinds of task joined by `+`."""
+    apart: list["Leaderboard"] = field(default_factory=list)
+    """What cannot join this one: other kinds of task, methods that take fewer kinds, and unsealed imports."""
+    methods: list[Versions] = field(repr=False)
+    choices: Choices = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        if self.name in ("", "unsealed"):
+            return self.name and "Unsealed scores"
+        return f"{kinds_text(self.name.split('+'))} tasks".capitalize()
 
     @property
     def distinct_boards(self) -> list[Board]:
@@ -39,57 +66,121 @@ class Leaderboard:
         return [board for board in (self.models, self.all) if board.rows]
 
     @property
+    def all_notes(self) -> list[Note]:
+        """With what the leaderboards apart add, each under its title."""
+        added = [(each.title, note) for each in self.apart for note in each.notes if note not in self.notes]
+        return self.notes + [Note(f"{title}: {note.text}", note.command) for title, note in added]
+
+    @property
     def runs(self) -> list[BoardRun]:
         return [run for scores in self.scores.values() for score in scores for run in score.runs]
 
-    def share_beaten(self, score: Score) -> float:
-        """The share of the task's other scores that this one beats, a tie counting half. 0.5 if there are none."""
-        at = self.tasks.index(score.task)
-        others = [scores[at].error for name, scores in self.scores.items() if name != score.method]
-        return (
-            sum((score.error < error) + (score.error <= error) for error in others) / (2 * len(others))
-            if others
-            else 0.5
-        )
+    @cached_property
+    def score_texts(self) -> dict[str, dict[float | None, str]]:
+        """For each task, texts in which its different scores look different."""
+        by_task = zip(self.tasks, zip(*self.scores.values(), strict=True), strict=True)
+        return {
+            task: score_texts(value for cell in cells for value in (cell.score, cell.default_score))
+            for task, cells in by_task
+        }
+
+    def score_text(self, score: Score) -> str:
+        return self.score_texts[score.task][score.score]
+
+    def shares_beaten(self, board: Board) -> np.ndarray:
+        """Tasks by the board's methods: the share of the task's other scores that each beats. A tie counts half."""
+        errors = np.array([[score.error for score in self.scores[row.method]] for row in board.rows]).T
+        return 0.5 + np.sign(errors[:, None, :] - errors[:, :, None]).sum(axis=2) / (2 * max(len(board.rows) - 1, 1))
+
+    @cached_property
+    def one_run_by_task(self) -> dict[str, BoardRun]:
+        """Also of the tasks that are not ranked. A run with a record is preferred, since it says more."""
+        runs = (run for versions in self.methods for version in versions for run in version.results)
+        return {run.task: run for run in sorted(runs, key=lambda run: run.record is not None)}
+
+    def tasks_of(self, kinds: Collection[str]) -> set[str]:
+        return {task for task, run in self.one_run_by_task.items() if not set(kinds).isdisjoint(run.kinds)}
+
+    def subset(self, tasks: Collection[str], name: str = "") -> "Leaderboard | None":
+        """Ranked afresh on these tasks, which may let more methods in. None if no method can be ranked."""
+        try:
+            return _ranked(only_on(self.methods, tasks), self.choices, [], name)
+        except RelboxError:
+            return None
 
 
-def leaderboard(
-    results: str | Path = DEFAULT_FOLDER, *, imports: Sequence[str | Path] = (), paper: bool = False, **choices: Any
-) -> Leaderboard:
-    """Rank the runs under `results`, those in RelArena CSV files and, if `paper`, the published table.
+@called_with(Choices)
+def leaderboard(choices: Choices) -> Leaderboard:
+    """Rank the runs under `results`, those in the RelArena CSV files `imports` and, if `paper`, the published table.
 
-    `choices` are the fields of `relbox.boards.comparable.Choices`. Raises `RelboxError` if there is nothing to rank.
+    Raises `RelboxError` if there is nothing to rank.
     """
-    folder, chosen = Path(results), Choices(**choices)
-    if unknown := set(chosen.mix) - set(MIXABLE):
-        raise RelboxError(f"Cannot mix {listing(unknown)}; choose from {listing(MIXABLE)}.")
     notes: list[Note] = []
-    found = _own_results(folder, notes)
-    found += [result for path in imports for result in read_relarena(Path(path))]
-    found += published.read_paper() if paper else []
-    if not found:
-        raise _nothing_to_rank(
-            f"There are no runs in {folder}. `relbox bench constant-global lightgbm` makes some, `--results DIR` "
-            "names another folder, and `--paper` shows the published scores.",
-            notes,
-        )
-    entrants, tasks = choose_entrants(comparable(found, chosen, notes), chosen, folder, notes)
-    ranked = [entrant for entrant in entrants if entrant.finished.keys() >= set(tasks)]
+    shown, *others = split_by_seal(read_results(choices, notes), choices, notes)
+    board = _ranked(versions_by_row(comparable(shown, choices, notes), choices, notes), choices, notes)
+    for kinds in _kinds_apart(board):
+        if subset := board.subset(board.tasks_of(kinds), "+".join(kinds)):
+            board.apart.append(subset)
+    # Whoever asks for imported or published scores gets them, beside the sealed board if not on it.
+    for unsealed in others:
+        if any(result.source != "run" for result in unsealed):
+            own_notes: list[Note] = []
+            with contextlib.suppress(RelboxError):
+                methods = versions_by_row(comparable(unsealed, choices, own_notes), choices, own_notes)
+                board.apart.append(_ranked(methods, choices, own_notes, "unsealed"))
+    return board
+
+
+def _ranked(methods: list[Versions], choices: Choices, notes: list[Note], name: str = "") -> Leaderboard:
+    tasks = choose_tasks(methods, choices)
+    explainer = Explainer(methods, tasks, choices.folder)
+    entrants = [choose_version(versions, tasks) for versions in methods]
+    for entrant, versions in zip(entrants, methods, strict=True):
+        notes.extend(explainer.on_method(entrant, versions))
+    notes.extend(explainer.on_tasks())
+    ranked = [entrant for entrant in entrants if entrant.finished.keys() >= tasks]
     if not ranked:
-        raise _nothing_to_rank(f"No method has a score on each of the tasks ({listing(tasks)}).", notes)
-    scores = {entrant.name: [score_of(entrant, task) for task in tasks] for entrant in ranked}
-    everyone, models = rank("all", ranked, scores), [entrant for entrant in ranked if entrant.any_run.kind == "model"]
+        raise refusal(f"No method has a score on each of the tasks ({listing(tasks)}).", notes)
+    scores = {entrant.name: [score_of(entrant, task) for task in sorted(tasks)] for entrant in ranked}
+    prefix, models = name and f"{name}-", [entrant for entrant in ranked if entrant.any_run.kind == "model"]
+    everyone = rank(f"{prefix}all", ranked, scores)
     board = Leaderboard(
-        models=everyone.named("models") if len(models) == len(ranked) else rank("models", models, scores),
+        models=everyone.named(f"{prefix}models")
+        if len(models) == len(ranked)
+        else rank(f"{prefix}models", models, scores),
         all=everyone,
-        tasks=tasks,
+        tasks=sorted(tasks),
         scores=scores,
         entrants=entrants,
         notes=notes,
-        folder=folder,
+        name=name,
+        methods=methods,
+        choices=choices,
     )
     notes.extend(map(Note, _caveats(board)))
     return board
+
+
+def _kinds_apart(board: Leaderboard) -> list[list[str]]:
+    """Each kind of task that the board lacks, and the kinds run by each method that does not take all of its own."""
+    here = {board.one_run_by_task[task].kinds[0] for task in board.tasks}
+    wanted = {frozenset([kind]) for versions in board.methods for kind in kinds_run(versions) - here}
+    wanted |= {kinds_run(versions) for versions in board.methods if here - kinds_taken(versions)}
+    return sorted(map(sorted, wanted))
+
+
+def read_results(choices: Choices, notes: list[Note]) -> list[BoardRun]:
+    """All that `choices` names and asks for, comparable or not."""
+    found = _own_results(choices.folder, notes)
+    found += [result for path in choices.imports for result in read_relarena(Path(path))]
+    found += published.read_paper() if choices.paper else []
+    if not found:
+        raise refusal(
+            f"There are no runs in {choices.folder}. `relbox bench constant-global lightgbm` makes some, "
+            "`--results DIR` names another folder, and `--paper` shows the published scores.",
+            notes,
+        )
+    return asked_for(found, choices)
 
 
 def _own_results(folder: Path, notes: list[Note]) -> list[BoardRun]:
@@ -104,10 +195,6 @@ def _own_results(folder: Path, notes: list[Note]) -> list[BoardRun]:
     return results
 
 
-def _nothing_to_rank(reason: str, notes: list[Note]) -> RelboxError:
-    return RelboxError("\n".join([reason, *(line for note in notes for line in note.lines())]))
-
-
 def _caveats(board: Leaderboard) -> Iterator[str]:
     """What a reader must know to take the numbers for what they are."""
     rows, runs = board.all.rows, board.runs
@@ -119,12 +206,14 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
         if len(board.tasks) < FEW_TASKS:
             lack = " and has no interval" if rows[0].elo_low is None else ""
             yield f"With {count(len(board.tasks), 'task')}, Elo is rough{lack}: read each task's scores too."
-        below = [each.rows[index].method for each in board.distinct_boards for index in each.unbounded_gaps]
-        if below:
+        if swept := [method for each in board.distinct_boards for method in each.swept]:
             yield (
-                f"The size of the Elo gap just above {' and above '.join(dict.fromkeys(below))} means nothing: the "
-                "methods below it lost every task to those above, which no finite gap fits."
+                f"The Elo gap just above {' and above '.join(dict.fromkeys(swept))} is a cautious guess: the methods "
+                "below it lost every game to those above, so the fit adds one imaginary task on which all tie."
             )
+    if unsealed := [row.method for row in rows if not row.sealed]:
+        whose = "These scores" if len(unsealed) == len(rows) else f"The scores of {listing(unsealed)}"
+        yield f"{whose} are unsealed: {UNSEALED}"
     if any(run.unisolated for run in runs):
         yield "No isolation: these runs used the local runtime, where nothing keeps a method from the test labels."
     if any(run.source == "published" for run in runs):

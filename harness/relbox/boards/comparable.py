@@ -1,36 +1,16 @@
-"""Narrowing results to those that may share a board: one profile, one trial budget, and for each task one data set."""
+"""Narrowing results to those that may share a board: sealed or not, one profile, one budget, one data set a task."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from relbox.boards.runs import TASK_TYPES, BoardRun, Note
+from relbox.boards.choices import MIXABLE, Choices
+from relbox.boards.runs import BoardRun, Note
 from relbox.boards.wording import count, listing
 from relbox.core.errors import RelboxError
 
-MIXABLE = ("profile", "trials", "data", "version")
+UNSEALED = "nothing kept the method from using later test anchors to predict earlier ones."
 Key = TypeVar("Key", bound=Hashable)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    """What the user asked for. Whatever is left empty is chosen for them, and a note says how."""
-
-    methods: Collection[str] = ()
-    tasks: Collection[str] = ()
-    databases: Collection[str] = ()
-    task_type: str | None = None
-    seeds: Collection[int] = ()
-    profile: str | None = None
-    trials: int | None = None
-    data: Collection[str] = ()
-    """Data states, or the starts of fingerprints, to use for the tasks that have them."""
-    versions: Collection[str] = ()
-    """The starts of versions, to use for the methods that have them."""
-    mix: Collection[str] = ()
-    """Out of `MIXABLE`."""
-    cover: Literal["most", "all", "shared"] | None = None
 
 
 def grouped(results: Iterable[BoardRun], key: Callable[[BoardRun], Key]) -> dict[Key, list[BoardRun]]:
@@ -41,7 +21,6 @@ def grouped(results: Iterable[BoardRun], key: Callable[[BoardRun], Key]) -> dict
 
 
 def comparable(results: list[BoardRun], choices: Choices, notes: list[Note]) -> list[BoardRun]:
-    results = _asked_for(results, choices)
     if "profile" not in choices.mix:
         results = _one_profile(results, notes)
     if "trials" not in choices.mix:
@@ -49,24 +28,30 @@ def comparable(results: list[BoardRun], choices: Choices, notes: list[Note]) -> 
     return _one_data_set_per_task(results, choices, notes)
 
 
-def _asked_for(results: list[BoardRun], choices: Choices) -> list[BoardRun]:
-    filters: list[tuple[str, Collection[Any], Callable[[BoardRun], Any]]] = [
-        ("profile", [choices.profile] if choices.profile else [], lambda result: result.profile),
-        ("database", choices.databases, lambda result: result.database),
-        ("task type", [choices.task_type] if choices.task_type else [], lambda result: TASK_TYPES[result.metric]),
-        ("task", choices.tasks, lambda result: result.task),
-        ("method", choices.methods, lambda result: result.method),
-        ("seed", choices.seeds, lambda result: result.seed),
+def asked_for(results: list[BoardRun], choices: Choices) -> list[BoardRun]:
+    if unknown := set(choices.mix) - set(MIXABLE):
+        raise RelboxError(f"Cannot mix {listing(unknown)}; choose from {listing(MIXABLE)}.")
+    kinds = [choices.task_type] if isinstance(choices.task_type, str) else choices.task_type or []
+    filters: list[tuple[str, Collection[Any], Callable[[BoardRun], Collection[Any]]]] = [
+        ("profile", [choices.profile] if choices.profile else [], lambda result: [result.profile]),
+        ("database", choices.databases, lambda result: [result.database]),
+        ("task type", kinds, lambda result: result.kinds),
+        ("task", choices.tasks, lambda result: [result.task]),
+        ("method", choices.methods, lambda result: [result.method, result.name, result.label or result.method]),
+        ("seed", choices.seeds, lambda result: [result.seed]),
     ]
-    for noun, wanted, value in filters:
-        if wanted:
-            present = {value(result) for result in results}
-            if absent := set(wanted) - present:
+    for noun, wanted, values in filters:
+        if wanted := set(wanted):
+            present = {value for result in results for value in values(result)}
+            if absent := wanted - present:
                 raise RelboxError(
                     f"No results have the {noun} {listing(map(str, absent))}; "
                     f"choose from {listing(map(str, present), limit=30)}."
                 )
-            results = [result for result in results if value(result) in wanted]
+            results = [result for result in results if wanted.intersection(values(result))]
+    if choices.metric and all(result.metric != choices.metric for result in results):
+        known = listing(result.metric for result in results)
+        raise RelboxError(f"No results have the metric {choices.metric}; choose from {known}.")
     for prefix in choices.versions:
         if not any(result.version.startswith(prefix) for result in results):
             known = listing((f"{result.version[:12]} ({result.method})" for result in results), limit=30)
@@ -81,7 +66,7 @@ def _largest(groups: Mapping[Key, list[BoardRun]], preferred: Collection[Key] = 
     """The group that compares methods, then the one with most scores, then a preferred one, then the newest."""
 
     def size(key: Key) -> tuple[bool, int, bool, str, str]:
-        cells = {(result.method, result.source, result.task) for result in groups[key] if result.test_score is not None}
+        cells = {(result.name, result.source, result.task) for result in groups[key] if result.test_score is not None}
         newest = max(result.created for result in groups[key])
         return len({cell[:2] for cell in cells}) > 1, len(cells), key in preferred, newest, str(key)
 
@@ -89,7 +74,27 @@ def _largest(groups: Mapping[Key, list[BoardRun]], preferred: Collection[Key] = 
 
 
 def _left_out(results: list[BoardRun]) -> str:
-    return f"Left out {count(len(results), 'result')} of {listing(result.method for result in results)}"
+    return f"Left out {count(len(results), 'result')} of {listing(result.name for result in results)}"
+
+
+def split_by_seal(results: list[BoardRun], choices: Choices, notes: list[Note]) -> list[list[BoardRun]]:
+    """The results for the board, and after them any of the other sort. A failed run stays with the first, as a note."""
+    groups = grouped((result for result in results if result.test_score is not None), lambda result: result.sealed)
+    if choices.unsealed and False not in groups:
+        raise RelboxError("No results are unsealed; leave out `--unsealed`.")
+    if len(groups) < 2 or "sealed" in choices.mix:
+        return [results]
+    kept, others = groups[not choices.unsealed], groups[choices.unsealed]
+    states = {result.task: result.data_state for result in kept}
+    differences = {
+        "sealed": True,
+        "profile": {result.profile for result in kept}.isdisjoint(result.profile for result in others),
+        "data": any(states.get(result.task, result.data_state) != result.data_state for result in others),
+    }
+    mix = " ".join(name for name, differs in differences.items() if differs)
+    reason = "sealed." if choices.unsealed else f"unsealed: {UNSEALED} `--unsealed` ranks them instead."
+    notes.append(Note(f"{_left_out(others)}, because they are {reason} `--mix {mix}` ranks all on one board."))
+    return [kept + [result for result in results if result.test_score is None], others]
 
 
 def _one_profile(results: list[BoardRun], notes: list[Note]) -> list[BoardRun]:
@@ -147,7 +152,7 @@ def _one_data_set_per_task(results: list[BoardRun], choices: Choices, notes: lis
     kept, other_metric, other_data, mixed = [], [], [], []
     for task, runs in sorted(grouped(results, lambda result: result.task).items()):
         metrics = grouped(runs, lambda result: result.metric)
-        metric = _largest(metrics)
+        metric = choices.metric if choices.metric in metrics else _largest(metrics)
         other_metric += [result for result in runs if result.metric != metric]
         groups = grouped(metrics[metric], lambda result: (result.data_state, result.data_fingerprint))
         # A result without a fingerprint joins every data set of its state.
@@ -164,10 +169,12 @@ def _one_data_set_per_task(results: list[BoardRun], choices: Choices, notes: lis
         kept += chosen
         ids = set(map(id, chosen))
         other_data += [result for result in metrics[metric] if id(result) not in ids]
-    if other_metric:
-        where = listing(result.task for result in other_metric)
+    for metric, group in sorted(grouped(other_metric, lambda result: result.metric).items()):
         notes.append(
-            Note(f"{_left_out(other_metric)} on {where}: they have another metric than the task's other runs.")
+            Note(
+                f"{_left_out(group)} on {listing(result.task for result in group)}: they have another metric than the "
+                f"task's other runs. `--metric {metric}` ranks them instead."
+            )
         )
     for state, group in sorted(grouped(other_data, lambda result: result.data_state).items()):
         tasks = {result.task for result in group}

@@ -1,25 +1,37 @@
-"""A leaderboard as text: for a terminal, as Markdown, CSV or JSON lines, and in RelArena's schema."""
+"""A leaderboard as text: for a terminal, as Markdown, LaTeX, CSV or JSON lines, and in RelArena's schema."""
 
 import json
 import re
 import textwrap
-from typing import Any
-
-from tabulate import tabulate
+from collections.abc import Collection
+from typing import Any, Literal
 
 from relbox.boards.assembly import Leaderboard
-from relbox.boards.ranking import Board, BoardRow, Score
+from relbox.boards.ranking import Board, BoardRow
 from relbox.boards.relarena import relarena_rows
-from relbox.boards.wording import MISSING, count, duration, listing, one_line, score_text
+from relbox.boards.scores import Score
+from relbox.boards.wording import MISSING, count, duration, listing, one_line, range_text
 from relbox.core.errors import RelboxError
 from relbox.core.spreadsheets import csv_text
 from relbox_sdk.metrics import METRICS
 
-TITLES = {"models": "Models", "all": "Models and systems"}
 GRID_TASKS = 5
 """A terminal has room for the scores of so many tasks side by side."""
+LATEX_ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    # At the start of a row, these would be read as options of the line break before it.
+    "[": "{[}",
+    "*": "{*}",
+}
 _TEXT_COLUMNS = {"Method", "Marks", "Task", "Metric", "Runs"}
 Table = list[dict[str, str]]
+Style = Literal["table", "markdown", "latex"]
 
 
 def summary(board: Leaderboard) -> str:
@@ -27,6 +39,7 @@ def summary(board: Leaderboard) -> str:
     return (
         f"{count(len(board.all.rows), 'method')} on {count(len(board.tasks), 'task')}, {count(len(runs), 'run')}. "
         f"Profile: {listing(run.profile for run in runs)}. Data: {listing(run.data_state for run in runs)}."
+        + (" Sealed." if all(run.sealed for run in runs) else "")
     )
 
 
@@ -51,8 +64,8 @@ def _number(value: float | None, spec: str) -> str:
     return MISSING if value is None else format(value, spec)
 
 
-def _with_spread(score: Score) -> str:
-    return score_text(score.score) + ("" if score.seed_sd is None else f" ± {score.seed_sd:.2g}")
+def _with_spread(board: Leaderboard, score: Score) -> str:
+    return board.score_text(score) + ("" if score.seed_sd is None else f" ± {score.seed_sd:.2g}")
 
 
 def _ordered_scores(board: Leaderboard) -> list[Score]:
@@ -64,50 +77,68 @@ def _run_ids(score: Score) -> list[str]:
     return [run.record.run_id if run.record else run.source for run in score.runs]
 
 
-def score_cells(score: Score) -> dict[str, str]:
+def score_cells(board: Leaderboard, score: Score) -> dict[str, str]:
     failed = sum(run.failed_trials for run in score.runs)
     return {
         "Task": score.task,
         "Metric": METRICS[score.metric].title,
         "Method": score.method,
-        "Score": _with_spread(score),
-        "95% interval": MISSING if score.low is None else f"{score_text(score.low)} to {score_text(score.high)}",
+        "Score": _with_spread(board, score),
+        "95% interval": range_text(score.low, score.high),
         "Seeds": str(len(score.runs)),
-        "Default": score_text(score.default_score),
+        "Default": board.score_texts[score.task][score.default_score],
         "Time": duration(score.seconds),
         "Runs": listing(_run_ids(score), limit=1),
         "Marks": count(failed, "failed trial") if failed else "",
     }
 
 
-def _grid_cells(method: str, scores: list[Score]) -> dict[str, str]:
-    headed = {f"{score.task}\n{METRICS[score.metric].title}": _with_spread(score) for score in scores}
+def _grid_cells(board: Leaderboard, method: str) -> dict[str, str]:
+    headed = {f"{each.task}\n{METRICS[each.metric].title}": _with_spread(board, each) for each in board.scores[method]}
     return {"Method": method} | {heading.replace("/", "/\n", 1): text for heading, text in headed.items()}
 
 
-def _sections(board: Leaderboard, *, scores: bool) -> list[tuple[str, Table]]:
-    sections = [(_title(each), [board_cells(row) for row in each.rows]) for each in board.distinct_boards]
-    spread = " (mean ± standard deviation over seeds)" if len(board.runs) > len(board.tasks) * len(board.scores) else ""
-    if scores:
-        sections.append((f"Test scores{spread}", [score_cells(score) for score in _ordered_scores(board)]))
-    elif len(board.tasks) <= GRID_TASKS:
-        grid = [_grid_cells(row.method, board.scores[row.method]) for row in board.all.rows]
-        sections.append((f"Test scores{spread}", grid))
+def _sections(main: Leaderboard, *, scores: bool, grid: bool = True) -> list[tuple[str, Table]]:
+    sections = []
+    for board in (main, *main.apart):
+        sections += [(_title(board, each), [board_cells(row) for row in each.rows]) for each in board.distinct_boards]
+        if scores:
+            sections.append((_scores_title(board), [score_cells(board, score) for score in _ordered_scores(board)]))
+        elif grid and len(board.tasks) <= GRID_TASKS:
+            sections.append((_scores_title(board), [_grid_cells(board, row.method) for row in board.all.rows]))
     return sections
 
 
-def _title(board: Board) -> str:
-    return TITLES[board.name] + (f" (Elo of {board.anchor} = 1000)" if board.anchor and len(board.rows) > 1 else "")
+def _heading(board: Leaderboard, text: str) -> str:
+    return f"{board.title}: {text[0].lower()}{text[1:]}" if board.title else text
 
 
-def _table(rows: Table, *, markdown: bool) -> str:
+def _title(leaderboard: Leaderboard, board: Board) -> str:
+    title = "Models" if board is leaderboard.models else "Models and systems"
+    tasks = f" on {count(len(leaderboard.tasks), 'task')}" if leaderboard.title else ""
+    anchor = f" (Elo of {board.anchor} = 1000)" if board.anchor and len(board.rows) > 1 else ""
+    return _heading(leaderboard, title + tasks + anchor)
+
+
+def _scores_title(board: Leaderboard) -> str:
+    spread = " (mean ± standard deviation over seeds)" if len(board.runs) > len(board.tasks) * len(board.scores) else ""
+    return _heading(board, f"Test scores{spread}")
+
+
+def table(rows: Table, style: Style, left: Collection[str] = _TEXT_COLUMNS) -> str:
+    """Rows by column heading, escaped, and without the columns that are empty. Those in `left` are aligned left."""
     columns = [name for name in rows[0] if any(row[name] not in ("", MISSING) for row in rows)]
-    escape = _markdown_text if markdown else one_line
+    escape = {"table": one_line, "markdown": _markdown_text, "latex": _latex_text}[style]
+    lines = [[escape(row[name]) for name in columns] for row in rows]
+    if style == "latex":
+        return _tabular(columns, lines, left)
+    from tabulate import tabulate  # The other formats need not wait for it.
+
     return tabulate(
-        [[escape(row[name]) for name in columns] for row in rows],
-        headers=[(" " if markdown else "\n").join(map(escape, name.split("\n"))) for name in columns],
-        tablefmt="pipe" if markdown else "simple",
-        colalign=["left" if name in _TEXT_COLUMNS else "right" for name in columns],
+        lines,
+        headers=[(" " if style == "markdown" else "\n").join(map(escape, name.split("\n"))) for name in columns],
+        tablefmt="pipe" if style == "markdown" else "simple",
+        colalign=["left" if name in left else "right" for name in columns],
         disable_numparse=True,
     )
 
@@ -118,9 +149,9 @@ def _markdown_text(text: str) -> str:
 
 def terminal(board: Leaderboard, *, scores: bool = False) -> str:
     parts = [one_line(summary(board))]
-    parts += [f"{one_line(title)}\n{_table(rows, markdown=False)}" for title, rows in _sections(board, scores=scores)]
+    parts += [f"{one_line(title)}\n{table(rows, 'table')}" for title, rows in _sections(board, scores=scores)]
     lines = []
-    for note in board.notes:
+    for note in board.all_notes:
         text, *command = note.lines()
         lines += [textwrap.fill(text, 110, subsequent_indent="  ", break_on_hyphens=False), *command]
     return "\n\n".join([*parts, "\n".join(["Notes", *lines])] if lines else parts) + "\n"
@@ -129,18 +160,50 @@ def terminal(board: Leaderboard, *, scores: bool = False) -> str:
 def markdown(board: Leaderboard, *, scores: bool = False) -> str:
     parts = [_markdown_text(summary(board))]
     for title, rows in _sections(board, scores=scores):
-        parts += [f"## {_markdown_text(title)}", _table(rows, markdown=True)]
-    parts += ["## Notes"] if board.notes else []
-    for note in board.notes:
+        parts += [f"## {_markdown_text(title)}", table(rows, "markdown")]
+    parts += ["## Notes"] if board.all_notes else []
+    for note in board.all_notes:
         parts += [f"- {_markdown_text(note.text)}", *([f"      {one_line(note.command)}"] if note.command else [])]
     return "\n\n".join(parts) + "\n"
 
 
-def _objects(board: Leaderboard, *, scores: bool) -> list[dict[str, Any]]:
+def latex(main: Leaderboard, *, scores: bool = False) -> str:
+    """Each table as a `tabular` under a comment. Without `scores`, a line holds a task's scores, the best in bold."""
+    tables = [(title, table(rows, "latex")) for title, rows in _sections(main, scores=scores, grid=False)]
+    for board in () if scores else (main, *main.apart):
+        methods, lines = [row.method for row in board.all.rows], []
+        for cells in zip(*(board.scores[method] for method in methods), strict=True):
+            best = min(cell.error for cell in cells)
+            texts = [(_latex_text(_with_spread(board, cell)), cell.error == best) for cell in cells]
+            names = map(_latex_text, (cells[0].task, METRICS[cells[0].metric].title))
+            lines.append([*names, *(rf"\textbf{{{text}}}" if bold else text for text, bold in texts)])
+        tables.append((_scores_title(board), _tabular(["Task", "Metric", *methods], lines, _TEXT_COLUMNS)))
+    top = f"% {one_line(summary(main))} Needs \\usepackage{{booktabs}}.\n"
+    return top + "".join(f"\n% {one_line(title)}\n{text}\n" for title, text in tables)
+
+
+def _tabular(columns: list[str], lines: list[list[str]], left: Collection[str]) -> str:
+    header, *body = (" & ".join(cells) + r" \\" for cells in [list(map(_latex_text, columns)), *lines])
+    alignment = "".join("l" if name in left else "r" for name in columns)
+    top = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
+    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}"])
+
+
+def _latex_text(text: str) -> str:
+    return "".join(LATEX_ESCAPES.get(letter, letter) for letter in one_line(text))
+
+
+def _objects(main: Leaderboard, *, scores: bool) -> list[dict[str, Any]]:
+    boards = [main, *main.apart]
     if not scores:
-        return [vars(row) for row in board.models.rows + board.all.rows]
-    marks = {row.method: row.marks for row in board.all.rows}
-    return [vars(score) | {"runs": _run_ids(score), "marks": marks[score.method]} for score in _ordered_scores(board)]
+        return [vars(row) for board in boards for row in board.models.rows + board.all.rows]
+    objects: dict[tuple[str, str, bool], dict[str, Any]] = {}
+    for board in boards:
+        marks = {row.method: row.marks for row in board.all.rows}
+        for score in _ordered_scores(board):
+            values = vars(score) | {"runs": _run_ids(score), "marks": marks[score.method]}
+            objects.setdefault((score.task, score.method, score.sealed), values)
+    return list(objects.values())
 
 
 def json_lines(board: Leaderboard, *, scores: bool = False) -> str:

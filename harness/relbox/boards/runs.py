@@ -1,20 +1,27 @@
 """One method's result on one task with one seed, in the same shape whether we ran it, imported it or read it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Literal
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Literal
 
-from relbox.boards.wording import one_line
+from relbox.boards.wording import joined, one_line
+from relbox.core.errors import RelboxError
 from relbox.core.files import value_digest
 from relbox.core.runtimes import is_isolated
-from relbox.records.record import FinalFit, Record, Trial
+from relbox.core.settings import ASSETS
+from relbox.records.record import FinalFit, Record, Trial, variant_name
 from relbox_sdk.kinds import KINDS
 from relbox_sdk.metrics import METRICS
 
 Source = Literal["run", "imported", "published"]
 TASK_TYPES = {metric: task_type.value for task_type, kind in KINDS.items() for metric in kind.selectable}
 """Each metric by which a task may be ranked, and the type of such a task."""
+PER_EVENT = "per_event"
+KIND_TITLES = {task_type.value: kind.title for task_type, kind in KINDS.items()} | {PER_EVENT: "per-event"}
+"""What tasks can be chosen by. A per-event task has one of the other kinds too."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,7 +33,13 @@ class BoardRun:
     kind: str
     version: str
     """Results of two versions are never averaged."""
+    built_in: bool | None = None
+    label: str | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    task_types: Sequence[str] = ()
     task: str
+    per_event: bool = False
+    sealed: bool = False
     metric: str
     seed: int
     profile: str
@@ -50,6 +63,17 @@ class BoardRun:
     device: str = ""
     created: str = ""
     record: Record | None = None
+
+    @property
+    def name(self) -> str:
+        """A variant, or a folder or image under a built-in's name, never shares the row of the plain method."""
+        namesake = self.built_in is False and self.method in built_in_names()
+        return variant_name(self.method, self.label, self.config) + (" (not built in)" if namesake else "")
+
+    @property
+    def kinds(self) -> list[str]:
+        """Keys of `KIND_TITLES`."""
+        return [TASK_TYPES[self.metric], *([PER_EVENT] if self.per_event else [])]
 
     @property
     def database(self) -> str:
@@ -76,7 +100,21 @@ class Note:
         return [f"- {one_line(self.text)}", *([f"    {one_line(self.command)}"] if self.command else [])]
 
 
-_FROM_RECORD = [field.name for field in fields(BoardRun) if field.name in Record.__struct_fields__]
+def refusal(reason: str, notes: list[Note]) -> RelboxError:
+    return RelboxError("\n".join([reason, *(line for note in notes for line in note.lines())]))
+
+
+def kinds_text(kinds: Collection[str]) -> str:
+    return joined(title for kind, title in KIND_TITLES.items() if kind in kinds)
+
+
+@cache
+def built_in_names() -> set[str]:
+    manifests = [tomllib.loads(path.read_text(encoding="utf-8")) for path in ASSETS.glob("methods/*/method.toml")]
+    return {method["name"] for manifest in manifests for method in manifest.get("methods", [manifest])}
+
+
+_FROM_RECORD = [each.name for each in fields(BoardRun) if each.name in Record.__struct_fields__]
 
 
 def from_record(record: Record) -> BoardRun:
@@ -92,9 +130,10 @@ def from_record(record: Record) -> BoardRun:
 
 
 def version_of(record: Record) -> str:
-    """The code's digest. The same code with other weights is another version."""
+    """The code's digest. The same code with other weights or settings is another version."""
     digest = record.code_digest.removeprefix("sha256:")
-    return value_digest([digest, record.weights]) if record.weights else digest
+    extras = [extra for extra in (record.weights, record.config) if extra]
+    return value_digest([digest, *extras]) if extras else digest
 
 
 def is_possible(metric: str, score: float) -> bool:

@@ -1,5 +1,6 @@
 """How counts, lists, scores and durations are written on every board."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 MISSING = "-"
@@ -16,12 +17,34 @@ def listing(names: Iterable[str], limit: int = 5) -> str:
     return ", ".join(ordered[:limit]) + rest
 
 
-def score_text(score: float | None) -> str:
-    if score is None:
-        return MISSING
-    if abs(score) >= 1000:
-        return f"{score:,.0f}"
-    return f"{score:.4f}" if 0.01 <= abs(score) < 1 else f"{score:#.4g}"
+def score_texts(scores: Iterable[float | None], *, extra_digits: int = 0) -> dict[float | None, str]:
+    """A text for each finite score. Scores that would look alike get as many more digits as tell them apart."""
+    texts: dict[float | None, str] = {None: MISSING}
+    alike = defaultdict(list)
+    for score in {score for score in scores if score is not None}:
+        texts[score] = _score_text(score, extra_digits)
+        alike[float(texts[score].replace(",", ""))].append(score)
+    for group in alike.values():
+        if len(group) > 1:
+            texts |= score_texts(group, extra_digits=extra_digits + 1)
+    return texts
+
+
+def _score_text(score: float, extra_digits: int) -> str:
+    if 999.5 <= abs(score) < 1e15:
+        return f"{score:,.{extra_digits}f}"
+    return f"{score:.{4 + extra_digits}f}" if 0.01 <= abs(score) < 1 else f"{score:#.{4 + extra_digits}g}"
+
+
+def range_text(low: float | None, high: float | None) -> str:
+    texts = score_texts([low, high])
+    return MISSING if low is None else f"{texts[low]} to {texts[high]}"
+
+
+def joined(words: Iterable[str]) -> str:
+    """As in a sentence: `a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def duration(seconds: float | None) -> str:

@@ -1,11 +1,12 @@
 """What shares a board, what is left out, and what the notes say about it."""
 
 import pytest
-from board_records import record, runs, save
+from board_records import record, runs, save, some_kinds_each
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relbox.boards import formats, leaderboard
+from relbox.boards import formats
+from relbox.boards.assembly import leaderboard
 from relbox.core.errors import RelboxError
 from relbox.core.image import Image
 
@@ -102,11 +103,70 @@ def test_a_method_that_tunes_nothing_joins_a_custom_budget(folder):
     assert (marks["relgt"], marks["constant-global"]) == (("budget of 2 trials",), ())
 
 
-def test_metrics_never_mix(folder):
-    save(folder, runs("relgt", [0.1, 0.1], metric="mae"))
-    board = leaderboard(mix=["data", "profile", "trials", "version"])
-    assert "relgt" not in board.scores
-    assert "relgt" in note(board, "another metric").text
+def test_metrics_never_mix_and_a_tasks_other_metric_can_be_chosen(folder):
+    for metric, methods in (("mae", ["constant-global", "lightgbm"]), ("rmse", ["relgt"])):
+        save(folder, [record(method, "db/spend", 3.0, metric=metric) for method in methods])
+    board = leaderboard(task_type="regression", mix=["data", "profile", "trials", "version", "sealed"])
+    assert list(board.scores) == ["constant-global", "lightgbm"]
+    assert "relgt" in note(board, "`--metric rmse` ranks them").text
+    assert scores(leaderboard(task_type="regression", metric="rmse")) == {"relgt": [3.0]}
+
+
+def test_sealed_scores_are_ranked_alone_unless_mixing_is_asked_for(folder):
+    cheats = [each for name in "abc" for each in runs(name, [0.99, 0.99], sealed=False, created=LATER)]
+    board = leaderboard(save(folder, cheats))
+    assert (list(board.scores), board.apart) == (["constant-global", "lightgbm"], [])
+    assert "6 results of a, b, c" in note(board, "`--mix sealed`").text
+    unsealed = leaderboard(unsealed=True)
+    assert list(unsealed.scores) == ["a", "b", "c"] and note(unsealed, "These scores are unsealed")
+    marks = {row.method: (row.sealed, row.marks) for row in leaderboard(mix=["sealed"]).all.rows}
+    assert (marks["a"], marks["lightgbm"]) == ((False, ("unsealed",)), (True, ()))
+
+
+def test_a_variant_or_a_namesake_gets_its_own_row_and_never_the_anchor(folder):
+    other = {"created": LATER, "code_digest": "ffff"}
+    save(
+        folder, runs("lightgbm", [0.9, 0.9], built_in=False, **other), runs("lightgbm", [0.8, 0.8], label="x", **other)
+    )
+    save(folder, runs("lightgbm", [0.4, 0.4], config={"depth": 2}), runs("constant-global", [0.1, 0.1], built_in=False))
+    save(folder, runs("lightgbm", [0.3], label="y", config={"depth": 3, "loss": "l1"}))
+    board = leaderboard()
+    assert scores(board) == {
+        "constant-global": [0.5, 0.5],
+        "constant-global (not built in)": [0.1, 0.1],
+        "lightgbm": [0.7, 0.6],
+        "lightgbm (depth=2)": [0.4, 0.4],
+        "lightgbm (not built in)": [0.9, 0.9],
+        "lightgbm (x)": [0.8, 0.8],
+    }
+    assert board.all.anchor == "constant-global"
+    command = note(board, "Left out lightgbm (y)").command
+    assert command.startswith("relbox bench lightgbm --config depth=3 --config loss=l1 --label y --task db/t1")
+    assert list(leaderboard(methods=["x"]).scores) == ["lightgbm (x)"]
+
+
+def test_a_label_given_to_other_settings_is_another_version(folder):
+    save(folder, runs("m", [0.6, 0.6], label="x", config={"depth": 1}))
+    save(folder, runs("m", [0.8, 0.8], label="x", config={"depth": 2}, seed=1, created=LATER))
+    assert scores(leaderboard())["m (x)"] == [0.8, 0.8]
+
+
+def test_every_method_is_on_a_board_although_most_take_only_some_kinds(tmp_path):
+    board = leaderboard(save(tmp_path / "kinds", some_kinds_each()))
+    assert (board.tasks, list(board.scores)) == (["a/churn", "a/class", "b/late"], ["constant-global", "gnn", "trees"])
+    assert [(each.title, each.tasks, [row.method for row in each.all.rows]) for each in board.apart] == [
+        (
+            "Binary classification and regression tasks",
+            ["a/churn", "b/late"],
+            ["mine", "trees", "gnn", "constant-global"],
+        ),
+        ("Recommendation tasks", ["b/items"], ["ranker", "constant-global"]),
+    ]
+    left_out = note(board, "mine, which does not take multiclass")
+    assert left_out.command is None and "--task-type binary_classification regression" in left_out.text
+    asked = leaderboard(tmp_path / "kinds", task_type=["binary_classification", "regression"])
+    assert asked.all.named("").rows == board.apart[0].all.named("").rows
+    assert leaderboard(tmp_path / "kinds", task_type="per_event").tasks == ["b/late"]
 
 
 def test_databases_may_have_different_states(folder):
@@ -128,33 +188,45 @@ def test_a_failed_seed_is_marked(folder):
     assert "--task db/t0 --seed 1" in note(board, "hung").command
 
 
-def test_damaged_records_are_named_and_the_rest_is_ranked(folder):
+def test_damaged_and_edited_records_are_named_and_the_rest_is_ranked(folder):
     (folder / "torn").mkdir()
     (folder / "torn/run.json").write_text('{"format_version": 1, "run')
-    (impossible,) = runs("relgt", [1.7])
-    board = leaderboard(save(folder, [impossible]))
+    impossible, edited = runs("relgt", [1.7, 0.625])
+    path = save(folder, [impossible, edited]) / edited.run_id / "run.json"
+    path.write_text(path.read_text().replace("0.625", "0.925"))
+    board = leaderboard(tasks=["db/t1"])
     assert len(board.all.rows) == 2
-    assert "damaged" in note(board, "torn").text and "damaged" in note(board, impossible.run_id).text
+    assert all("damaged" in note(board, name).text for name in ("torn", impossible.run_id, edited.run_id))
 
 
-def test_own_runs_rank_against_the_paper_on_their_own_tasks(tmp_path):
+def test_the_paper_stands_beside_sealed_runs_and_joins_them_on_their_own_tasks_when_asked(tmp_path):
     own = save(tmp_path / "own", [record("lightgbm", "rel-f1/driver-dnf", 0.99, data_state="unofficial")])
-    assert "--mix profile data" in note(leaderboard(own, paper=True), "Left out 1 result of lightgbm").text
-    board = leaderboard(own, paper=True, mix=["profile", "data"])
+    board = leaderboard(own, paper=True)
+    assert scores(board) == {"lightgbm": [0.99]} and note(board, "`--mix sealed profile data`")
+    assert board.apart[0].all.named("all").rows == leaderboard("none", paper=True).all.rows
+    assert "Unsealed scores: models and systems on 21 tasks" in formats.terminal(board)
+    board = leaderboard(own, paper=True, mix=["sealed", "profile", "data"])
     assert board.tasks == ["rel-f1/driver-dnf"]
     assert (board.all.rows[0].method, board.all.rows[0].marks) == ("lightgbm", ("quick profile",))
     assert scores(board)["lightgbm (published)"] == [0.7303]
 
 
-def test_paper_profile_runs_on_the_papers_data_need_no_option(tmp_path):
+def test_paper_profile_runs_on_the_papers_data_differ_only_in_the_seal(tmp_path):
     own = save(tmp_path / "own", [record("mine", "rel-f1/driver-dnf", 0.99, profile="paper")])
-    assert len(leaderboard(own, paper=True).all.rows) == 11
+    assert len(leaderboard(own, paper=True, mix=["sealed"]).all.rows) == 11
 
 
 def test_subsets_and_unknown_names():
     assert len(leaderboard("none", paper=True, task_type="regression", methods=["relgt"]).tasks) == 9
     assert leaderboard(tasks=["db/t1"]).tasks == ["db/t1"]
-    for choice in ({"databases": ["x"]}, {"versions": ["x"]}, {"data": ["x"]}, {"trials": 9}, {"mix": ["x"]}):
+    for choice in (
+        {"databases": ["x"]},
+        {"versions": ["x"]},
+        {"data": ["x"]},
+        {"trials": 9},
+        {"mix": ["x"]},
+        {"metric": "x"},
+    ):
         with pytest.raises(RelboxError, match="choose from"):
             leaderboard(**choice)
 
@@ -167,6 +239,7 @@ def test_subsets_and_unknown_names():
             st.sampled_from(["a", "b", "c"]),
             st.sampled_from(["db/t0", "db/t1"]),
             st.sampled_from([0.6, 0.7, 0.8, None]),
+            sealed=st.sampled_from([True, True, False]),
             seed=st.integers(0, 1),
             profile=st.sampled_from(["quick", "quick", "paper"]),
             code_digest=st.sampled_from(["v1", "v1", "v2"]),
@@ -182,7 +255,7 @@ def test_any_folder_gives_an_unmixed_board_that_accounts_for_every_method(tmp_pa
     except RelboxError:
         assert all(each.status == "failed" for each in records)
         return
-    assert len({run.profile for run in board.runs}) == 1
+    assert len({(run.profile, run.sealed) for run in board.runs}) == 1
     assert len({(run.task, run.data_fingerprint) for run in board.runs}) == len(board.tasks)
     assert len({(run.method, run.version) for run in board.runs}) == len(board.scores)
     assert len({(run.method, run.task, run.seed) for run in board.runs}) == len(board.runs)

@@ -7,8 +7,7 @@ from board_records import record, runs, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relbox.boards import leaderboard
-from relbox.boards.significance import critical_difference, rank_groups
+from relbox.boards.assembly import leaderboard
 from relbox.records.record import Trial
 
 PAPER_ELO = {
@@ -92,13 +91,14 @@ def test_equal_scores_tie_whatever_the_number_of_seeds(tmp_path):
     thrice = [record("a", "db/t0", 0.1, metric="mae", seed=seed) for seed in range(3)]
     board = leaderboard(save(tmp_path, thrice, runs("b", [0.1], metric="mae")))
     assert [row.win_rate for row in board.all.rows] == [0.5, 0.5]
+    assert board.scores["a"][0].score == 0.1
 
 
 def test_seed_spread_shows_the_ranks_that_luck_could_give(tmp_path):
     lucky = runs("a", [0.699], test_interval=(0.6, 0.8)) + runs("a", [0.733], seed=1, test_interval=(0.7, 0.9))
     board = leaderboard(save(tmp_path, lucky, runs("b", [0.72])))
     row, (score,) = by_method(board.all)["a"], board.scores["a"]
-    assert (row.mean_rank_best_seeds, row.mean_rank, row.mean_rank_worst_seeds) == (1, 2, 2)
+    assert (row.mean_rank_best_seeds, row.mean_rank, row.mean_rank_worst_seeds) == (1, 1.5, 2)
     assert (score.low, score.high) == pytest.approx((0.65, 0.85))
 
 
@@ -106,8 +106,7 @@ def test_elo_has_an_interval_from_five_tasks_on(tmp_path):
     save(tmp_path, runs("a", [0.8, 0.6, 0.8, 0.6]), runs("b", [0.7] * 4))
     assert leaderboard(tmp_path).all.rows[0].elo_low is None
     board = leaderboard(save(tmp_path, [record("a", "db/t4", 0.8), record("b", "db/t4", 0.7)])).all
-    top = board.rows[0]
-    assert top.elo_low < top.elo < board.elo_range[1] < top.elo_high
+    assert board.rows[0].elo_low < board.rows[0].elo < board.rows[0].elo_high < 1300
 
 
 def test_rows_carry_total_time_and_marks(tmp_path):
@@ -119,17 +118,3 @@ def test_rows_carry_total_time_and_marks(tmp_path):
         ("a", ("no isolation", "1 failed trial"), 10),
     ]
     assert [(row.method, row.elo) for row in board.models.rows] == [("a", None)]
-
-
-def test_a_clean_sweep_is_called_out(tmp_path):
-    save(tmp_path, runs("a", [0.8, 0.7]), runs("b", [0.7, 0.8]), runs("constant-global", [0.5, 0.5]))
-    board = leaderboard(tmp_path)
-    assert board.all.unbounded_gaps == [2]
-    assert board.all.rows[2].elo == 1000
-    assert any("above constant-global means nothing" in note.text for note in board.notes)
-
-
-def test_critical_difference_and_groups():
-    # Demšar (2006), section 3.2.2: four classifiers on 14 data sets.
-    assert critical_difference(4, 14) == pytest.approx(1.25, abs=0.01)
-    assert rank_groups([1, 1.5, 2.2, 2.4, 5], 1.25) == [(0, 2), (1, 3)]

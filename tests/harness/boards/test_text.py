@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from board_records import record, runs, save
+from board_records import record, runs, save, some_kinds_each
 
-from relbox.boards import formats, leaderboard
+from relbox.boards import formats
+from relbox.boards.assembly import leaderboard
 from relbox.boards.relarena import read_relarena
 from relbox.cli import main
 from relbox.core.errors import RelboxError
@@ -37,11 +38,31 @@ def test_json_has_both_boards_and_notes_go_to_standard_error(tmp_path, capsys):
     assert [json.loads(line)["score"] for line in scores] == [0.9, 0.7, 0.6, 0.7, 0.6, 0.5]
 
 
-def test_one_method_gets_its_scores_and_a_hint_without_the_heavy_imports(tmp_path):
-    save(tmp_path, runs("a", [0.7125]))
-    code = "import sys; from relbox.cli import main; main(sys.argv[1:]); print({'pandas', 'scipy'} & set(sys.modules))"
+def test_a_board_loads_no_heavy_library(tmp_path):
+    save(tmp_path, runs("a", [0.7125] * 5), runs("b", [0.6] * 5))
+    heavy = {"pandas", "scipy", "sklearn", "bencheval", "matplotlib"}
+    code = f"import sys; from relbox.cli import main; main(sys.argv[1:]); print({heavy} & set(sys.modules))"
     out = subprocess.check_output([sys.executable, "-c", code, "leaderboard", "--results", tmp_path], text=True)
-    assert "0.7125" in out and "Elo needs two methods" in out and out.endswith("set()\n")
+    assert "0.7125" in out and "Elo" in out and out.endswith("set()\n")
+
+
+def test_latex_has_the_board_and_the_scores_with_the_best_in_bold(tmp_path, capsys):
+    far = {"metric": "mae"}
+    save(tmp_path, runs("[a]_&%\\input{x}", [1e9 + 0.1], **far), runs("b", [1e9 + 0.3], **far))
+    lines = call(capsys, tmp_path, "--format", "latex").out.splitlines()
+    assert r"db/t0 & MAE & \textbf{1,000,000,000.1} & 1,000,000,000.3 \\" in lines
+    assert r"1 & {[}a]\_\&\%\textbackslash{}input\{x\} & 1095 & 1.00 & 100\% & 1.000 & 10 s \\" in lines
+    assert lines.count(r"\begin{tabular}{llrr}") == 1 and lines.count(r"\end{tabular}") == 2
+
+
+def test_boards_apart_have_their_own_names_and_each_score_stands_once(tmp_path, capsys):
+    made = list(some_kinds_each())
+    rows = map(json.loads, call(capsys, save(tmp_path, made), "--json").out.splitlines())
+    assert {row["board"] for row in rows if row["method"] == "ranker"} == {
+        "recommendation-models",
+        "recommendation-all",
+    }
+    assert len(call(capsys, tmp_path, "--json", "--scores").out.splitlines()) == len(made)
 
 
 def test_no_runs_and_only_failed_runs_say_what_to_do(tmp_path, capsys):
@@ -116,22 +137,10 @@ def test_the_committed_boards_are_current(monkeypatch):
     if not Path("results/reference").is_dir():
         pytest.skip("this checkout has no reference runs")
     board = leaderboard("results/reference")
-    advice = "run `relbox report --results results/reference --out results/boards --summary`"
+    advice = "run `make boards`"
     assert Path("results/boards/scores.csv").read_text() == formats.csv_table(board, scores=True), advice
-    stored = csv.DictReader(io.StringIO(Path("results/boards/leaderboard.csv").read_text()))
-    fresh = csv.DictReader(io.StringIO(formats.csv_table(board)))
-    # After a clean sweep the fit is nearly flat, and where it stops depends a little on the processor.
-    for old, new in zip(stored, fresh, strict=True):
-        for name in ("elo", "elo_low", "elo_high"):
-            assert float(old.pop(name) or 0) == pytest.approx(float(new.pop(name) or 0), abs=20), advice
-        assert old == new, advice
-    assert without_elo(Path("results/boards/leaderboard.md").read_text()) == without_elo(formats.markdown(board)), (
-        advice
-    )
+    assert Path("results/boards/leaderboard.csv").read_text() == formats.csv_table(board), advice
+    assert Path("results/boards/leaderboard.md").read_text() == formats.markdown(board), advice
     for each in board.distinct_boards:
         drawn = Path(f"results/boards/elo-{each.name}.svg").read_text()
         assert all(f">{row.method}</text>" in drawn for row in each.rows), advice
-
-
-def without_elo(markdown):
-    return re.findall(r"[\w.%]+", re.sub(r"\| +-?\d{3,} (\| +-?\d+ to -?\d+ )?(?=\|)", "", markdown))

@@ -1,4 +1,4 @@
-"""The report's figures. Each is narrow enough to be read on a phone."""
+"""The report's figures as files, for papers and slides. Each shows every method of its board."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from relbox.boards import Leaderboard
-from relbox.boards.ranking import Board, BoardRow
-from relbox.boards.report.style import BLUE, GREY, INK, MUTED, ORANGE, canvas, colour, label, rows_canvas
+from relbox.boards.assembly import Leaderboard
+from relbox.boards.ranking import Board
+from relbox.boards.report.style import BLUE, GREY, INK, MUTED, ORANGE, canvas, colour, name_width, remark, rows_canvas
 from relbox.boards.significance import critical_difference, rank_groups
-from relbox.boards.wording import count, score_text
+from relbox.boards.tuning import method_curve
+from relbox.boards.wording import count, one_line
+from relbox_sdk.metrics import METRICS
 
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#eba569", "#fafafa", "#7fa6e6"])
 _TIME_TICKS = {
@@ -41,17 +43,14 @@ def elo(board: Board) -> Axes:
         axes.barh(at, rating - left, 0.68, left=left, color=colour(row), hatch=hatch, edgecolor="white", lw=0)
         axes.text(most + 0.2 * width, at, f"{rating:.0f}", ha="right", va="center", fontweight="bold", fontsize=9)
         if row.elo_low is not None and row.elo_high is not None:
-            low, high = max(row.elo_low, least), min(row.elo_high, most)
-            axes.plot([low, high], [at, at], color=INK, lw=1)
-            axes.plot(low, at, "<" if low > row.elo_low else "|", color=INK, markersize=4.5)
-            axes.plot(high, at, ">" if high < row.elo_high else "|", color=INK, markersize=4.5)
-    for gap in board.unbounded_gaps:
-        axes.axhline(gap - 0.5, color=MUTED, lw=0.8, ls=":")
+            axes.plot([row.elo_low, row.elo_high], [at, at], "|-", color=INK, lw=1, markersize=4.5)
+        if row.method in board.swept:
+            axes.axhline(at - 0.5, color=MUTED, lw=0.8, ls=":")
     axes.set_xlim(left, most + 0.2 * width)
     ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(left, most)
     axes.set_xticks([tick for tick in ticks if left <= tick <= most])
     title = f"Elo on {count(rows[0].tasks, 'task')} ({'constant-global' if board.anchor else 'mean'} = 1000)"
-    axes.set_xlabel(title + ("\nDotted: a clean sweep, which no finite gap fits" if board.unbounded_gaps else ""))
+    axes.set_xlabel(title + ("\nDotted: those below lost every game to those above" if board.swept else ""))
     kinds = {("published " if "published" in row.marks else "") + row.kind: row for row in rows}
     if len(kinds) > 1:
         patches = [
@@ -64,34 +63,39 @@ def elo(board: Board) -> Axes:
 
 def win_rates(board: Board) -> Axes:
     size = len(board.rows)
-    axes = rows_canvas(board.rows)
-    axes.set_yticks(range(size), [f"{label(row.method)} {at + 1}" for at, row in enumerate(board.rows)])
+    axes = rows_canvas(board.rows, width=1.5 + 0.33 * max(size, 6))
+    axes.set_yticks(range(size), [f"{one_line(row.method)} {at + 1}" for at, row in enumerate(board.rows)])
     rates = np.where(np.eye(size, dtype=bool), np.nan, board.win_rates)
     texts = [["" if math.isnan(rate) else f"{100 * rate:.0f}" for rate in line] for line in rates]
-    _heat_map(axes, rates, texts if size <= 16 else [], fontsize=8.5 if size <= 11 else 6.5)
-    axes.set_xticks(range(size), [str(at + 1) if size <= 16 or at % 5 == 4 else "" for at in range(size)])
-    axes.set_xlabel("Tasks won against this method (%)")
+    _heat_map(axes, rates, texts)
+    axes.set_xticks(range(size), [str(at + 1) for at in range(size)])
+    axes.set_xlabel("Games won against this method (%)")
     return axes
 
 
 def scores(leaderboard: Leaderboard) -> Axes:
     """The per-task table, coloured by rank within a task. Of very many tasks it shows only the colours."""
     rows, tasks = leaderboard.all.rows, leaderboard.tasks
-    axes = canvas(height=1.6 + 0.27 * min(len(tasks), _LEGIBLE_TASKS), width=2.6 + 0.62 * len(rows))
     step = math.ceil(len(tasks) / _LEGIBLE_TASKS)
     table = list(zip(*(leaderboard.scores[row.method] for row in rows), strict=True))
-    beaten = np.array([[leaderboard.share_beaten(cell) for cell in line] for line in table])
-    _heat_map(axes, beaten, [[score_text(cell.score) for cell in line] for line in table if step == 1], fontsize=8)
-    axes.set_yticks(range(0, len(tasks), step), [label(task, 40) for task in tasks[::step]])
+    texts = [[leaderboard.score_text(cell) for cell in line] for line in table if step == 1]
+    names = [one_line(f"{line[0].task} ({METRICS[line[0].metric].title})") for line in table[::step]]
+    column = 0.15 + 0.075 * max((len(text) for line in texts for text in line), default=4)
+    axes = canvas(
+        height=0.8 + 0.6 * name_width(rows) + 0.27 * len(names),
+        width=0.5 + 0.08 * max(map(len, names)) + column * len(rows) + 0.6 * name_width(rows),
+    )
+    _heat_map(axes, leaderboard.shares_beaten(leaderboard.all), texts)
+    axes.set_yticks(range(0, len(tasks), step), names)
     axes.set_xticks(
-        range(len(rows)), [label(row.method) for row in rows], rotation=35, ha="left", rotation_mode="anchor"
+        range(len(rows)), [one_line(row.method) for row in rows], rotation=35, ha="left", rotation_mode="anchor"
     )
     axes.xaxis.tick_top()
-    axes.set_xlabel("Test ROC AUC or MAE; blue is better")
+    axes.set_xlabel("Test scores; blue is better")
     return axes
 
 
-def _heat_map(axes: Axes, values: np.ndarray, texts: Sequence[Sequence[str]], *, fontsize: float) -> None:
+def _heat_map(axes: Axes, values: np.ndarray, texts: Sequence[Sequence[str]]) -> None:
     height, width = values.shape
     edges = np.arange(width + 1) - 0.5, np.arange(height + 1) - 0.5
     axes.pcolormesh(*edges, values, cmap=_HEAT, vmin=0, vmax=1, edgecolors="white", linewidth=1)
@@ -99,7 +103,7 @@ def _heat_map(axes: Axes, values: np.ndarray, texts: Sequence[Sequence[str]], *,
     axes.grid(False)
     for y, line in enumerate(texts):
         for x, text in enumerate(line):
-            axes.text(x, y, text, ha="center", va="center", fontsize=fontsize, in_layout=False)
+            axes.text(x, y, text, ha="center", va="center", fontsize=8, in_layout=False)
 
 
 def critical_differences(board: Board) -> Axes:
@@ -109,13 +113,13 @@ def critical_differences(board: Board) -> Axes:
     difference = critical_difference(size, rows[0].tasks)
     groups = rank_groups(ranks, difference)
     half, top = math.ceil(size / 2), 0.45 * len(groups) + 1
-    axes = canvas(height=max(1.2 + 0.3 * (top + half), 2.4))
+    axes = canvas(height=max(1.2 + 0.3 * (top + half), 2.4), width=3.2 + 2 * name_width(rows))
     for at, row in enumerate(rows):
         better = at < half
         y, edge = top + (at if better else size - 1 - at), 0.8 if better else size + 0.2
         axes.plot([ranks[at], ranks[at], edge], [0, y, y], color=colour(row), lw=1)
         side, gap = ("right", -4) if better else ("left", 4)
-        axes.annotate(label(row.method), (edge, y), (gap, 0), textcoords="offset points", ha=side, va="center")
+        axes.annotate(one_line(row.method), (edge, y), (gap, 0), textcoords="offset points", ha=side, va="center")
     for at, (first, last) in enumerate(groups):
         axes.plot([ranks[first], ranks[last]], [0.5 + 0.45 * at] * 2, color=INK, lw=3, solid_capstyle="round")
     axes.scatter(ranks, [0] * size, c=[colour(row) for row in rows], s=22, zorder=3, clip_on=False)
@@ -129,7 +133,8 @@ def critical_differences(board: Board) -> Axes:
     return axes
 
 
-def tuning(rows: list[BoardRow]) -> Axes:
+def tuning(leaderboard: Leaderboard) -> Axes:
+    rows = leaderboard.all.rows
     axes = rows_canvas(rows)
     counts = np.array([(row.tuned_better, row.tuned_same, row.tuned_worse) for row in rows]).T
     starts = counts.cumsum(axis=0) - counts
@@ -137,15 +142,40 @@ def tuning(rows: list[BoardRow]) -> Axes:
     for (name, fill, ink), widths, left in zip(outcomes, counts, starts, strict=True):
         bars = axes.barh(range(len(rows)), widths, 0.68, left=left, color=fill, label=name)
         axes.bar_label(bars, [str(width or "") for width in widths], label_type="center", color=ink, fontsize=9)
+    for at in np.flatnonzero(counts.sum(axis=0) == 0).tolist():
+        remark(axes, at, "no tuning recorded")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlabel("Tasks")
+    axes.set(xlabel="Tasks", xlim=(0, len(leaderboard.tasks)))
     axes.figure.legend(loc="outside upper right", ncols=3)
     return axes
 
 
-def runtimes(leaderboard: Leaderboard, rows: list[BoardRow]) -> Axes:
+def tuning_curves(leaderboard: Leaderboard) -> Axes:
+    """Each method's curve rises from the foot of its own line, all to one scale."""
+    rows = leaderboard.all.rows
     axes = rows_canvas(rows)
-    for at, row in enumerate(rows):
+    curves = [np.array(method_curve(leaderboard.scores[row.method])) for row in rows]
+    most, trials = max(curve.max(initial=0.01) for curve in curves), max(2, *map(len, curves))
+    for at, (row, curve) in enumerate(zip(rows, curves, strict=True)):
+        if not len(curve):
+            remark(axes, at, "no tuning recorded")
+            continue
+        steps, heights = np.arange(1, len(curve) + 1), at + 0.4 - 0.8 * curve / most
+        axes.fill_between(steps, at + 0.4, heights, color=colour(row), alpha=0.2, lw=0)
+        axes.plot(steps, heights, color=colour(row), lw=1.3)
+        axes.annotate(f"{curve[-1]:.1f}%", (len(curve), at), (4, 0), textcoords="offset points", va="center")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlim=(1, trials), xlabel="Trials\nHeight: the default's validation error removed")
+    return axes
+
+
+def runtimes(leaderboard: Leaderboard) -> Axes:
+    """The least, the quartiles, the median and the most over tasks."""
+    axes = rows_canvas(leaderboard.all.rows)
+    for at, row in enumerate(leaderboard.all.rows):
+        if row.seconds_per_task is None:
+            remark(axes, at, "no time recorded")
+            continue
         seconds = [max(score.seconds or 0, _SHORTEST_SECONDS) for score in leaderboard.scores[row.method]]
         least, lower, median, upper, most = np.quantile(seconds, [0, 0.25, 0.5, 0.75, 1])
         axes.plot([least, most], [at, at], color=GREY, lw=1.2)
@@ -155,26 +185,23 @@ def runtimes(leaderboard: Leaderboard, rows: list[BoardRow]) -> Axes:
     return axes
 
 
-def cost(rows: list[BoardRow]) -> Axes:
-    """Points carry numbers and the legend the names, so that labels never collide."""
-    axes = canvas(height=max(3.4, 0.9 + 0.21 * len(rows)))
-    points = [(max(row.seconds_per_task or 0, _SHORTEST_SECONDS), row.elo or 0) for row in rows]
-    front: list[tuple[float, float]] = []
-    for point in sorted(points, key=lambda point: (point[0], -point[1])):
-        if not front or point[1] > front[-1][1]:
-            front.append(point)
-    axes.step(*zip(*front, strict=True), where="post", color=MUTED, lw=1, ls="--")
-    for at, (row, point) in enumerate(zip(rows, points, strict=True)):
-        shape, name = "s" if row.kind == "system" else "o", f"{at + 1} {label(row.method)}"
-        fill = colour(row) if point in front else "#c9d3e6"
-        axes.plot(*point, shape, color=fill, markersize=14, markeredgecolor="white", label=name, zorder=3)
-        ink = "white" if point in front else INK
-        axes.text(*point, str(at + 1), ha="center", va="center_baseline", color=ink, fontsize=7.5, fontweight="bold")
-    axes.figure.legend(loc="outside right center", markerscale=0.55, handletextpad=0, borderpad=0, fontsize=8.5)
+def cost(board: Board) -> Axes:
+    """The best method is on top, so up and to the left is better."""
+    rows, front = board.rows, board.best_for_their_time
+    axes = rows_canvas(rows)
+    axes.set_yticks(range(len(rows)), [f"{one_line(row.method)}  {row.elo:.0f}" for row in rows])
+    seconds = [max(row.seconds_per_task or 0, _SHORTEST_SECONDS) for row in rows]
+    lines = [rows.index(row) for row in front]
+    axes.step([seconds[at] for at in lines], lines, where="post", color=MUTED, lw=1, ls="--")
+    for at, row in enumerate(rows):
+        if row.seconds_per_task is None:
+            remark(axes, at, "no time recorded")
+        else:
+            shape, fill = "s" if row.kind == "system" else "o", colour(row) if at in lines else "white"
+            axes.plot(seconds[at], at, shape, color=colour(row), markerfacecolor=fill, markersize=8)
     axes.grid(axis="y")
-    axes.margins(0.08)
-    axes.set_ylabel("Elo")
-    _time_axis(axes, "Mean time for one task")
+    axes.set_ylabel("Method and Elo")
+    _time_axis(axes, "Mean time for one task\nFilled: no method is both faster and better")
     return axes
 
 

@@ -35,26 +35,30 @@ _STYLE: dict[Any, Any] = {
 } | {f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")}
 
 
-def label(text: str, limit: int = 30) -> str:
-    """Shortened in the middle, because names that share a start differ at the end."""
-    text = one_line(text)
-    return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
-
-
 def colour(row: BoardRow) -> str:
     return GREY if "published" in row.marks else VIOLET if row.kind == "system" else BLUE
 
 
-def canvas(*, height: float, width: float = 5.4) -> Axes:
+def canvas(*, height: float, width: float) -> Axes:
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
-def rows_canvas(rows: list[BoardRow]) -> Axes:
-    """One line for each method, the first on top."""
-    axes = canvas(height=0.85 + 0.29 * len(rows))
-    axes.set_yticks(range(len(rows)), [label(row.method) for row in rows])
+def name_width(rows: list[BoardRow]) -> float:
+    """The inches that the longest name takes. Names are never cut short, since variants differ anywhere."""
+    return 0.08 * max(len(row.method) for row in rows)
+
+
+def rows_canvas(rows: list[BoardRow], *, width: float = 4.0) -> Axes:
+    """One line for each method, the first on top, so that no method can hide another. `width` leaves out the names."""
+    axes = canvas(height=1.0 + 0.29 * len(rows), width=width + name_width(rows))
+    axes.set_yticks(range(len(rows)), [one_line(row.method) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     return axes
+
+
+def remark(axes: Axes, line: int, text: str) -> None:
+    """Says on a method's line why it has nothing to show."""
+    axes.text(0.02, line, text, transform=axes.get_yaxis_transform(), va="center", color=MUTED, fontsize=8.5)
 
 
 def render(draw: Callable[[], Axes]) -> dict[str, bytes]:
