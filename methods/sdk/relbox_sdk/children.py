@@ -1,4 +1,4 @@
-"""The index of a foreign key: each parent's child rows, oldest first."""
+"""The index of a foreign key: each parent's child rows, oldest first. New rows are added without rebuilding it."""
 
 from __future__ import annotations
 
@@ -22,6 +22,20 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
+def appended(array: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """`array` followed by `more`, at a cost that follows `more` on average. Pass the result to the next call."""
+    buffer, size = array.base, len(array) + len(more)
+    if not (isinstance(buffer, _Buffer) and size <= len(buffer)):
+        buffer = _Buffer(size + size // 2, array.dtype)
+        buffer[: len(array)] = array
+    buffer[len(array) : size] = more
+    return np.ndarray(size, array.dtype, buffer)
+
+
+class _Buffer(np.ndarray):
+    """Memory with spare room, of which `appended` has handed out the beginning."""
+
+
 @dataclass
 class Children:
     """The children of parent `p` are `rows[starts[p]:ends[p]]`, sorted by time, then by position in their table."""
@@ -29,6 +43,8 @@ class Children:
     rows: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
+    limits: np.ndarray | None = None
+    """How far each parent's children may grow in place. None until the first `extend`."""
 
     @classmethod
     def of(cls, keys: np.ndarray, times: np.ndarray, parent_count: int) -> Children:
@@ -54,6 +70,36 @@ class Children:
             searching = searching[low[searching] < high[searching]]
             probe = (low[searching] + high[searching]) // 2
         return low - self.starts[parents]
+
+    def extend(self, keys: np.ndarray, times: np.ndarray, parent_count: int, first_new: int) -> None:
+        """Add the children from position `first_new` on. `keys` and `times` cover the whole table, old rows too."""
+        if self.limits is None:
+            # The arrays may be read-only, or views of one another.
+            self.starts, self.ends, self.limits = self.starts.copy(), self.ends.copy(), self.ends.copy()
+        unseen = np.zeros(parent_count - len(self.starts), np.int64)
+        self.starts, self.ends, self.limits = (appended(each, unseen) for each in (self.starts, self.ends, self.limits))
+        new = first_new + _sort(keys[first_new:], times[first_new:])[0]
+        new = new[keys[new] >= 0]
+        parents, firsts, added = np.unique(keys[new], return_index=True, return_counts=True)
+
+        # A parent without room moves to the end of `rows`, with as much room again as it needs.
+        full = self.ends[parents] + added > self.limits[parents]
+        moved = parents[full]
+        old, counts = self.below(moved)
+        room = 2 * (counts + added[full])
+        self.limits[moved] = len(self.rows) + np.cumsum(room)
+        self.starts[moved] = self.limits[moved] - room
+        self.ends[moved] = self.starts[moved] + counts
+        self.rows = appended(self.rows, np.zeros(room.sum(), np.int32))
+        self.rows[ranges(self.starts[moved], counts)] = old
+
+        had_children = self.ends[parents] > self.starts[parents]
+        arrived_late = had_children & (times[new[firsts]] < times[self.rows[self.ends[parents] - 1]])
+        self.rows[ranges(self.ends[parents], added)] = new
+        self.ends[parents] += added
+        unsorted, counts = self.below(parents[arrived_late])
+        order = np.lexsort((unsorted, times[unsorted], keys[unsorted]))
+        self.rows[ranges(self.starts[parents[arrived_late]], counts)] = unsorted[order]
 
 
 def _sort(keys: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
