@@ -1,12 +1,23 @@
-"""The two constants: the positive rate of a binary label or the median of a number, overall and for each entity."""
+"""The two constants: a summary of the training labels, overall and for each entity."""
 
 import numpy as np
+from constant_summaries import Classes, Items, Number
 
-from relbox_sdk import Database, Model, Profile, Table, Task
+from relbox_sdk import Database, Model, Profile, Table, Task, TaskType
+
+_SUMMARIES = {
+    TaskType.BINARY_CLASSIFICATION: Number,
+    TaskType.REGRESSION: Number,
+    TaskType.MULTICLASS_CLASSIFICATION: Classes,
+    TaskType.RECOMMENDATION: Items,
+}
 
 
 class GlobalConstant(Model):
+    task_types = tuple(_SUMMARIES)
+    regression_metrics = ("mae", "rmse")
     profiles = {"quick": Profile(), "paper": Profile()}
+    incremental = True
 
     def fit(
         self,
@@ -18,29 +29,19 @@ class GlobalConstant(Model):
         seed: int,
         time_limit: float | None = None,
     ) -> None:
-        self.learn(task, train_table.numpy(task.entity_col), train_table.numpy(task.target_col))
+        self.learn(task, train_table)
 
-    def learn(self, task: Task, entities: np.ndarray, labels: np.ndarray) -> None:
-        self.overall = float(np.mean(labels) if task.is_binary else np.median(labels))
+    def learn(self, task: Task, labels: Table) -> None:
+        self.summary = _SUMMARIES[task.task_type](task, labels)
 
     def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
-        return np.full(len(table), self.overall)
+        return np.full((len(table), *np.shape(self.summary.overall)), self.summary.overall)
 
 
 class PerEntityConstant(GlobalConstant):
-    def learn(self, task: Task, entities: np.ndarray, labels: np.ndarray) -> None:
-        super().learn(task, entities, labels)
-        counts = np.bincount(entities)
-        self.entities = np.flatnonzero(counts)
-        counts = counts[self.entities]
-        if task.is_binary:
-            self.values = np.bincount(entities, labels)[self.entities] / counts
-        else:
-            ordered = labels[np.lexsort((labels, entities))]
-            starts = np.cumsum(counts) - counts
-            self.values = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    def learn(self, task: Task, labels: Table) -> None:
+        super().learn(task, labels)
+        self.summary.learn_entities(task, labels)
 
     def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
-        entities = table.numpy(task.entity_col)
-        nearest = np.searchsorted(self.entities, entities).clip(max=len(self.entities) - 1)
-        return np.where(self.entities[nearest] == entities, self.values[nearest], self.overall)
+        return self.summary.of(table.numpy(task.entity_col))
