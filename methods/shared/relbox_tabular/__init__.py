@@ -1,1 +1,1 @@
-"""What the tabular methods share: column typing and gradient boosting."""
+"""What the tabular methods share: column typing, gradient boosting, and the effects behind a prediction."""

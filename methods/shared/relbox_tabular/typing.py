@@ -10,6 +10,9 @@ from numpy.typing import DTypeLike
 
 from relbox_sdk import types
 
+_SEARCH_COST = 30
+"""Searching for one text costs about as much as hashing this many."""
+
 
 def is_quantity(kind: pa.DataType) -> bool:
     return types.is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
@@ -38,7 +41,7 @@ class Columns:
         categories = [field.name for field in table.schema if is_category(field.type)]
         return cls(
             [field.name for field in table.schema if is_quantity(field.type)],
-            {name: _as_text(table[name].unique()).drop_null().sort() for name in categories},
+            {name: _as_text(_distinct(table[name])).drop_null().sort() for name in categories},
         )
 
     @property
@@ -57,9 +60,26 @@ class Columns:
             if name in present:
                 column = table[name]
                 if name in self.vocabularies:
-                    column = pc.index_in(_as_text(column), self.vocabularies[name])
+                    column = _codes(_as_text(column), self.vocabularies[name])
                 matrix[:, position] = as_floats(column)
         return matrix
+
+
+def _distinct(column: pa.ChunkedArray) -> pa.Array:
+    # The distinct values of a long column can pass 2 GB, which only large strings hold.
+    return (_as_text(column) if types.is_text(column.type) else column).unique()
+
+
+def _codes(texts: pa.ChunkedArray, vocabulary: pa.Array) -> pa.ChunkedArray:
+    """Each text's position in the sorted vocabulary, or null."""
+    if len(texts) * _SEARCH_COST >= len(vocabulary):
+        return pc.index_in(texts, vocabulary)
+    # A binary search, so that a step with a few rows does not pay for hashing a large vocabulary.
+    low = np.zeros(len(texts), np.int64)
+    for bit in reversed(range(len(vocabulary).bit_length())):
+        probe = np.minimum(low + 2**bit, len(vocabulary) - 1)
+        low = np.where(pc.less_equal(vocabulary.take(probe), texts).fill_null(False).to_numpy(), probe, low)
+    return pc.if_else(pc.equal(vocabulary.take(low), texts), low, None)
 
 
 def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

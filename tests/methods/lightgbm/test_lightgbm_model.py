@@ -15,7 +15,7 @@ def predictions(kind, **context):
     return model.predict(task, split.db, split.test)
 
 
-@pytest.mark.parametrize("kind", TaskType)
+@pytest.mark.parametrize("kind", LightGBM.task_types)
 @pytest.mark.parametrize("small_cells", [0, 10**6])
 def test_predictions_do_not_depend_on_threads(kind, small_cells, monkeypatch):
     monkeypatch.setattr("relbox_tabular.boosting._SMALL_CELLS", small_cells)
