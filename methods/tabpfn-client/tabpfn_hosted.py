@@ -3,11 +3,12 @@
 import sys
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import tabpfn_service
 
-from relbox_sdk import Database, Needs, Secret, Task, types
+from relbox_sdk import Database, Needs, Secret, Task, TaskType, types
 from relbox_tabpfn.model import TabPFNRel, tabpfn_rel_profiles
 
 
@@ -29,11 +30,13 @@ class TabPFNRelClient(TabPFNRel):
             self.text_columns = [
                 each.name for each in table.schema if types.is_text(each.type) or types.is_list(each.type)
             ]
-        texts = {}
+        # Each entity's text is decoded once. A copy for each label could pass the 2 GB of an Arrow string array.
+        asked, rows = np.unique(entities.to_numpy(), return_inverse=True)
+        is_asked, texts = np.bincount(asked, minlength=len(table)) > 0, {}
         for name in self.text_columns:
             # Newer data lacks a column that has become all null.
-            cells = table.read([name])[0].take(entities) if name in table.schema.names else pa.nulls(len(entities))
-            texts[f"{name}__raw_text"] = list(map(str, cells.to_pylist()))
+            cells = table.read([name])[0].filter(is_asked) if name in table.schema.names else pa.nulls(len(asked))
+            texts[f"{name}__raw_text"] = np.array(list(map(str, cells.to_pylist())), object)[rows]
         return frame.astype(dict.fromkeys(self.columns.vocabularies, object)).assign(**texts)
 
     def new_estimator(self, task: Task, **options: Any) -> Any:
@@ -46,7 +49,7 @@ class TabPFNRelClient(TabPFNRel):
                 f"of {columns} columns. Use the quick profile, or tabpfn-rel-local."
             )
         client = tabpfn_service.connect()
-        estimator = client.TabPFNClassifier if task.is_binary else client.TabPFNRegressor
+        estimator = client.TabPFNRegressor if task.task_type == TaskType.REGRESSION else client.TabPFNClassifier
         return estimator.create_default_for_version(tabpfn_service.VERSION, **options)
 
     def rows_per_call(self, frame: pd.DataFrame) -> int:

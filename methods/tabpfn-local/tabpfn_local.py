@@ -8,7 +8,7 @@ import pyarrow as pa
 import tabpfn
 import torch
 
-from relbox_sdk import Context, Grid, Needs, Profile, Refit, Task, Weights
+from relbox_sdk import Context, Grid, Needs, Profile, Refit, Task, TaskType, Weights
 from relbox_tabpfn.contexts import Contexts, from_uniform_sample
 from relbox_tabpfn.model import InContextModel, TabPFNRel, tabpfn_rel_profiles
 from relbox_tabular.typing import as_floats
@@ -48,7 +48,8 @@ V3 = _weights(
 
 
 def _estimator(tfm: str, task: Task, context: Context, **options: Any) -> Any:
-    prefix = f"{tfm}-{'classifier' if task.is_binary else 'regressor'}"
+    is_regression = task.task_type == TaskType.REGRESSION
+    prefix = f"{tfm}-{'regressor' if is_regression else 'classifier'}"
     (path,) = (
         context.weights[weights.name] / file
         for weights in (*V2, V2_5, V3)
@@ -59,7 +60,7 @@ def _estimator(tfm: str, task: Task, context: Context, **options: Any) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"Expected the checkpoint {path.name} in the folder of {tfm}'s weights.")
     torch.set_num_threads(context.threads)
-    estimator = tabpfn.TabPFNClassifier if task.is_binary else tabpfn.TabPFNRegressor
+    estimator = tabpfn.TabPFNRegressor if is_regression else tabpfn.TabPFNClassifier
     # Left alone, some processors compute in bfloat16, whose rounding follows the other rows of the call.
     precision = torch.float32 if context.device == "cpu" else "auto"
     # The fingerprint column hashes each row's last bits, which vary between calls and between runs. Its purpose is
@@ -96,9 +97,8 @@ class RDBLearn(InContextModel):
 
     def choose_contexts(self, task: Task, labelled: pa.Table, seed: int) -> Contexts:
         size = self.context.settings["context_rows"]
-        return from_uniform_sample(
-            as_floats(labelled[task.target_col]), size=size, keep_classes=task.is_binary, seed=seed
-        )
+        labels, has_classes = as_floats(labelled[task.target_col]), task.task_type != TaskType.REGRESSION
+        return from_uniform_sample(labels, size=size, keep_classes=has_classes, seed=seed)
 
     def new_estimator(self, task: Task, **options: Any) -> Any:
         return _estimator(self.config["tfm"], task, self.context, **options)

@@ -14,7 +14,7 @@ from relbox_dfs.cutoffs import Cutoffs, distinct
 from relbox_dfs.features import Aggregate, Attribute, Feature
 from relbox_dfs.statistics import ChangingValues, CountedRows, RunningStatistics
 from relbox_dfs.store import ColumnStore
-from relbox_sdk.children import ranges
+from relbox_sdk.children import NEVER, ranges
 
 CHUNK_ROWS = 2**18
 """About how many rows, or pairs of a row and a cut-off, one thread works on at a time."""
@@ -37,17 +37,22 @@ class FeatureEngine:
         """Features of one table, in no set order, at pairs of a row and a time: float32, or float64 for times."""
         batch: list[Feature] = []
         held = 0
-        self.store.release()
         for alike in _grouped(features, _shape).values():
             for column, group in _grouped(alike, lambda feature: feature.column).items():
                 size = len(group) * len(rows) + (self.store.sizes[column.table] if column else 0)
                 if batch and held + size > BATCH_VALUES:
-                    yield from self.evaluate(batch, rows, times, outermost=True)
-                    self.store.release()
+                    yield from self._evaluate_batch(batch, held, rows, times)
                     batch, held = [], 0
                 batch, held = batch + group, held + size
         if batch:
-            yield from self.evaluate(batch, rows, times, outermost=True)
+            yield from self._evaluate_batch(batch, held, rows, times)
+
+    def _evaluate_batch(
+        self, batch: list[Feature], held: int, rows: np.ndarray, times: np.ndarray
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
+        # Columns stay in memory while they fit, so that a later step reads only their new rows.
+        self.store.release(BATCH_VALUES - held, keep={feature.column for feature in batch})
+        return self.evaluate(batch, rows, times, outermost=True)
 
     def evaluate(
         self, features: Sequence[Feature], rows: np.ndarray, times: np.ndarray, outermost: bool = False
@@ -77,7 +82,7 @@ class FeatureEngine:
         inputs = [feature for feature in by_input if feature]
         is_nested = inner is not None and isinstance(inner.value, Aggregate)
 
-        cost = paths.rows_below(self.store, route)[cutoffs.rows]
+        cost = paths.rows_below(self.store, route, cutoffs.rows[cutoffs.starts])[cutoffs.run]
         if not is_nested:
             cost[1:] *= cutoffs.rows[1:] != cutoffs.rows[:-1]
         bounds = np.flatnonzero(np.diff(np.cumsum(cost + 1) // CHUNK_ROWS, prepend=-1))
@@ -135,7 +140,9 @@ class _Nested:
         self.engine, self.clock = engine, clock
         self.features = [dataclasses.replace(feature, hops=()) for feature in inputs]
         self.copied = bool(inputs[0].hops)
-        self.settled = paths.settled(engine.store, self.features[0])
+        # At a single cut-off each value is looked up once anyway, which saves a pass over the whole database.
+        never = np.broadcast_to(np.int64(NEVER), engine.store.sizes[self.features[0].table])
+        self.settled = paths.settled(engine.store, self.features[0]) if len(clock) > 1 else never
         self.grid: dict[Feature, np.ndarray] = {}
         if as_grid:
             size = len(self.settled)

@@ -7,8 +7,12 @@ from typing import Literal
 
 LABELS = "<labels>"
 """The name of the table of past labels, a child of the entity table."""
+KNOWN = "<known>"
+"""That table's time column: when the label's window closed."""
 NULL = "<null>"
 """The category of a row whose cell is empty."""
+TEXT_PATTERNS = {"words": r"\S+", "capital letters": r"\p{Lu}", "digits": r"\d", "question marks": r"\?"}
+"""Arguments of the measure `matches`, by what they count."""
 
 Kind = Literal["number", "time", "category"]
 
@@ -44,6 +48,8 @@ class Attribute:
     measure: str | None = None
     """A number taken from each cell in place of its value: a key of `store.MEASURES`."""
     argument: str | float | None = None
+    origin: float = 0.0
+    """Subtracted from numbers that lie too far from zero for float32."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +103,10 @@ class Feature:
 
     @property
     def name(self) -> str:
-        """Such as `MEAN(orders[user].products[product].price)`. It leaves out windows, measures and `Latest`."""
-        path = "".join(f"{hop.parent}[{hop.column}]." for hop in self.hops if isinstance(hop, ForeignKey))
+        """Such as `MEAN(orders(user).products(product).price)`. It leaves out windows, `Latest` and most measures."""
+        path = "".join(f"{hop.parent}({hop.column})." for hop in self.hops if isinstance(hop, ForeignKey))
         if isinstance(self.value, Attribute):
-            return path + self.value.name
-        inner = [f"{link.child}[{link.column}]" for link in self.value.route]
+            return path + self.value.name + (f"={self.value.argument}" if self.value.measure == "equals" else "")
+        inner = [f"{link.child}({link.column})" for link in self.value.route]
         inner += [self.value.of.name] if self.value.of else []
         return f"{path}{self.value.statistic.upper()}({'.'.join(inner)})"

@@ -45,14 +45,14 @@ class Walk:
         return self._counts[hops, link]
 
 
-@cached
-def rows_below(store: ColumnStore, route: tuple[ForeignKey, ...]) -> np.ndarray:
-    """For each row at the top of the route, how many rows `descend` passes."""
+def rows_below(store: ColumnStore, route: tuple[ForeignKey, ...], rows: np.ndarray) -> np.ndarray:
+    """How many rows `descend` passes from each of `rows`."""
     index = store.children(route[0])
     if len(route) == 1:
-        return index.ends - index.starts
-    passed = np.cumsum(np.append(0, 1 + rows_below(store, route[1:])[index.rows]))
-    return passed[index.ends] - passed[index.starts]
+        return index.ends[rows] - index.starts[rows]
+    children, counts = index.below(rows)
+    passed = np.cumsum(np.append(0, 1 + rows_below(store, route[1:], children)))
+    return np.diff(passed[np.cumsum(counts)], prepend=0)
 
 
 def descend(

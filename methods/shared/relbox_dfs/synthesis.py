@@ -3,11 +3,16 @@
 import dataclasses
 from collections.abc import Iterator
 
-from relbox_dfs.features import NULL, Aggregate, Attribute, Feature, ForeignKey
+import polars as pl
+
+from relbox_dfs.features import LABELS, NULL, Aggregate, Attribute, Feature, ForeignKey
 from relbox_dfs.store import ColumnStore, kind_of
+from relbox_sdk import TaskType
+from relbox_sdk.precision import origin_of
 
 MAX_DEPTH = 4
 MAX_CATEGORIES = 9
+_SAMPLE_ROWS = 1000
 _STATISTICS = {"number": ("max", "mean", "min", "std"), "time": ("max", "mean", "min"), "category": ("mode",)}
 
 
@@ -40,17 +45,24 @@ def synthesise(store: ColumnStore, entity_table: str, depth: int) -> list[Featur
 
 
 def _columns(store: ColumnStore, table: str) -> Iterator[Attribute]:
+    is_multiclass = store.task.task_type == TaskType.MULTICLASS_CLASSIFICATION
     for name, arrow_type in store.attributes(table).items():
         kind = kind_of(arrow_type)
-        if kind == "category":
+        if (table, name) == (LABELS, store.task.target_col) and is_multiclass:
+            category, tests = store.class_attributes()
+            yield from (category, *tests)
+        elif kind == "category":
             cells = store.cells(table, name)
             # Free text shows in the first rows, which saves hashing all of it.
-            for part in (cells.head(1000), cells):
+            for part in (cells.head(_SAMPLE_ROWS), cells):
                 values = part.unique().collect(engine="streaming").to_series()
                 if values.count() > MAX_CATEGORIES:
                     break
             else:
                 yield Attribute(table, name, kind, tuple(values.fill_null(NULL).unique().sort()))
+        elif kind == "number":
+            sample = store.cells(table, name).head(_SAMPLE_ROWS).cast(pl.Float64).collect().to_series()
+            yield Attribute(table, name, origin=origin_of(sample.to_numpy()))
         elif kind:
             yield Attribute(table, name, kind)
 
@@ -61,6 +73,7 @@ def _aggregates(link: ForeignKey, features: list[Feature]) -> Iterator[Feature]:
         if feature.hops and isinstance(feature.hops[0], ForeignKey) and feature.hops[0].parent == link.parent:
             continue
         inner = feature.value.statistic if isinstance(feature.value, Aggregate) else None
-        for statistic in _STATISTICS[feature.kind]:
+        is_class = feature.column is not None and feature.column.measure == "equals"
+        for statistic in ("mean",) if is_class else _STATISTICS[feature.kind]:
             if statistic != inner or statistic in ("mean", "mode"):
                 yield Feature(Aggregate(statistic, (link,), feature))  # type: ignore[arg-type]

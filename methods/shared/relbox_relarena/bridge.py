@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from relbox_relarena.objects import LazyTable, UnlabelledTask, database, splits
 from relbox_relarena.spaces import translate
-from relbox_sdk import Database, Method, Model, Profile, Refit, Split, System, Table, Task, TaskType
+from relbox_sdk import Database, Method, Model, Profile, Refit, Split, System, Table, Task
 
 
 class _Bridged(Method):
@@ -20,7 +20,7 @@ class _Bridged(Method):
         if not issubclass(cls.registered, contract):
             raise TypeError(f"`{name}` is no {contract.__name__}; models take BridgedModel, systems BridgedSystem.")
         supported = {task_type.value for task_type in cls.registered.supported_task_types}
-        cls.task_types = tuple(task_type for task_type in TaskType if task_type.value in supported)
+        cls.task_types = tuple(task_type for task_type in Method.task_types if task_type.value in supported)
 
 
 class BridgedModel(_Bridged, Model):

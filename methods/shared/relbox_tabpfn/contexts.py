@@ -39,6 +39,6 @@ def from_uniform_sample(labels: np.ndarray, *, size: int, keep_classes: bool, se
     rng = np.random.default_rng(seed)
     if not keep_classes:
         return Contexts(rng.choice(everything, size, replace=False))
-    examples = [rng.choice(everything[labels == label]) for label in np.unique(labels)]
+    examples = [rng.choice(everything[labels == label]) for label in np.unique(labels)[:size]]
     others = rng.choice(np.delete(everything, examples), size - len(examples), replace=False)
     return Contexts(rng.permutation(np.concatenate([examples, others])))

@@ -9,9 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from relbox_dfs import FeatureModel
-from relbox_sdk import Database, Grid, Profile, Table, Task, Weights
+from relbox_sdk import Database, Grid, Profile, Table, Task, TaskType, Weights
+from relbox_sdk.precision import origin_of
 from relbox_tabpfn.contexts import Contexts, from_recent_pool
-from relbox_tabular.typing import Columns, as_floats
+from relbox_tabular.typing import Columns
+
+MOST_CLASSES = 10
+"""TabPFN v2 and v2.5 tell no more apart. Rarer classes are merged into one, and then share its probability."""
 
 
 class InContextModel(FeatureModel):
@@ -20,6 +24,9 @@ class InContextModel(FeatureModel):
     What such a model has learned is its context, so a saved one keeps that and builds its estimator again.
     """
 
+    task_types = (TaskType.BINARY_CLASSIFICATION, TaskType.REGRESSION, TaskType.MULTICLASS_CLASSIFICATION)
+    regression_metrics = ("mae", "rmse")
+    incremental = True
     _estimator: Any = None
 
     @abc.abstractmethod
@@ -57,7 +64,15 @@ class InContextModel(FeatureModel):
         features = self.features(train_table, self.config["max_depth"], self.contexts.rows)
         self.columns = Columns.learn(features)
         self.inputs = self.frame(task, db, features, labelled[task.entity_col]).dropna(axis="columns", how="all")
-        self.labels = as_floats(labelled[task.target_col]).astype(int if task.is_binary else float)
+        self.labels = labelled[task.target_col].to_numpy()
+        if task.task_type == TaskType.REGRESSION:
+            self.origin = origin_of(self.labels)
+            self.labels = self.labels - self.origin
+        elif task.task_type == TaskType.MULTICLASS_CLASSIFICATION:
+            self.class_counts = np.bincount(train_table.numpy(task.target_col), minlength=task.num_classes) + 1
+            places = np.argsort(np.argsort(-self.class_counts, kind="stable"))
+            self.groups = np.minimum(places, MOST_CLASSES - 1)
+            self.labels = self.groups[self.labels]
         self._estimator = self._fit_estimator(task)
 
     def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
@@ -66,7 +81,7 @@ class InContextModel(FeatureModel):
         features = self.features(table, self.config["max_depth"])
         frame = self.frame(task, db, features, table.arrow[task.entity_col])[self.inputs.columns]
         step = self.rows_per_call(frame)
-        predictions = np.empty(len(frame))
+        predictions = np.empty((len(frame), *task.kind.shape(task)))
         for start in range(0, len(frame), step):
             predictions[start : start + step] = self.predict_rows(task, frame.iloc[start : start + step])
             self.context.progress(min(start + step, len(frame)), len(frame))
@@ -84,10 +99,18 @@ class InContextModel(FeatureModel):
         return estimator.fit(self.inputs, self.labels)
 
     def predict_rows(self, task: Task, frame: pd.DataFrame) -> np.ndarray:
-        if not task.is_binary:
-            return self._estimator.predict(frame, output_type="median")
-        # A context may hold one class only.
-        return self._estimator.predict_proba(frame)[:, self._estimator.classes_ == 1].sum(axis=1)
+        if task.task_type == TaskType.REGRESSION:
+            statistic = "median" if task.metric == "mae" else "mean"
+            return np.asarray(self._estimator.predict(frame, output_type=statistic), np.float64) + self.origin
+        # A context may lack classes, and hold only one.
+        found = np.zeros((len(frame), MOST_CLASSES))
+        found[:, self._estimator.classes_] = self._estimator.predict_proba(frame)
+        if task.is_binary:
+            return found[:, 1]
+        within_group = self.class_counts / np.bincount(self.groups, self.class_counts)[self.groups]
+        # The overall shares count as one more row of the context, so that no class has the probability zero.
+        weights = len(self.labels) * found[:, self.groups] * within_group + self.class_counts / self.class_counts.sum()
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_estimator": None}

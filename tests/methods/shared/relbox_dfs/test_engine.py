@@ -137,7 +137,7 @@ def one_child_table(**columns):
     db = dataclasses.replace(db, table_dict={"entity": entity, "a": child})
     anchors = pa.table({"who": [0] * size, "at": days(np.arange(size) + 1)})
     values = compute(db, labels, synthesise(ColumnStore(db, TASK, labels), "entity", 2), anchors)
-    return {feature.name.replace("a[e_id].", ""): column for feature, column in values.items()}
+    return {feature.name.replace("a(e_id).", ""): column for feature, column in values.items()}
 
 
 def test_a_small_spread_around_a_large_mean_keeps_its_deviation():

@@ -11,7 +11,7 @@ from dfs_schemas import TASK, days, generate, split_of
 from relbox_dfs import FeatureModel
 from relbox_sdk import Context, Refit
 
-PAST_LABELS = "entity.COUNT(<labels>[who])"
+PAST_LABELS = "entity.COUNT((labels)(who))"
 
 
 class Plain(FeatureModel):
@@ -37,7 +37,9 @@ def test_validation_labels_are_history_only_in_a_refit_on_the_union(kind, outer,
     part = "test" if outer else "val"
     anchors = split.anchors(TASK, part)
     history = (split.train_and_val if sees_val else split.train).df
-    expected = [((history["who"] == who) & (history["at"] < at)).sum() for at, who in anchors.df.to_numpy()]
+    expected = [
+        ((history["who"] == who) & (history["at"] + TASK.timedelta <= at)).sum() for at, who in anchors.df.to_numpy()
+    ]
     assert prepared(kind, split, tmp_path).features(anchors, 2)[PAST_LABELS].to_pylist() == expected
 
 
@@ -60,7 +62,7 @@ def test_finishing_adds_the_calendar_and_the_key_and_turns_times_into_ages(tmp_p
     assert [first[f"at.{part}"] for part in ("year", "month", "day", "weekday")] == [2020, 1, 10, 4]
     assert first["who"] == str(who) and "label" not in first
     age = split.test.df["at"][0] - history["at"][history["who"] == who].max()
-    assert first["entity.MAX(<labels>[who].at)"] == age.value
+    assert first["entity.MAX((labels)(who).at)"] == age.value
 
 
 def test_a_saved_model_gets_its_columns_on_newer_data(tmp_path):
@@ -80,6 +82,6 @@ def test_a_saved_model_gets_its_columns_on_newer_data(tmp_path):
     saved.context = prepared(Plain, split, tmp_path / "new").context
     after = saved.features(split.anchors(TASK, "test"), 3)
     assert after.schema == before.schema
-    assert after["entity.MEAN(a[e_id].x)"] == before["entity.MEAN(a[e_id].x)"]
-    modes = set(after["entity.MODE(a[e_id].kind)"].drop_null().to_pylist())
+    assert after["entity.MEAN(a(e_id).x)"] == before["entity.MEAN(a(e_id).x)"]
+    modes = set(after["entity.MODE(a(e_id).kind)"].drop_null().to_pylist())
     assert modes and modes <= {"red", "green", "blue"}

@@ -27,7 +27,7 @@ def entity_set(store, labels):
         if "kind" in frame:
             frame["kind"], types["kind"] = frame["kind"].fillna(NULL), "Categorical"
         if table.time_col:
-            frame["epoch"] = frame[table.time_col].astype("int64").astype(float)
+            frame["epoch"] = frame["at" if name == LABELS else table.time_col].astype("int64").astype(float)
         types |= dict.fromkeys({"x", "label", "epoch"} & set(frame), "Double")
         for key, parent in table.fkey_col_to_pkey_table.items():
             frame = frame.drop(columns=key) if parent == name else frame.fillna({key: -1}).astype({key: int})
