@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 
+import numpy as np
 from relboost_columns import read_table
 
 from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, Hops, Latest
@@ -12,6 +13,7 @@ from relbox_sdk import Task
 Route = tuple[ForeignKey, ...]
 _MAX_SPAN = 2**61
 """Nanoseconds. A time plus a longer span could overflow."""
+_EVENT_PERIODS = 32
 
 # A wide schema offers more features than can be tried, so each group has a rank, and the lowest are taken first. The
 # further a group is from the entity, the more its rows are shared with other entities and the less it says of this one.
@@ -30,10 +32,16 @@ _FEATURES_PER_RANK = 100
 """A group lists its best features first. Its hundredth competes with the first of a group one rank further away."""
 
 
+def time_scale(store: ColumnStore, task: Task) -> int:
+    """In nanoseconds. An event's label may be known at once, so its window says little of the data's pace."""
+    window = max(1, round(task.timedelta.total_seconds())) * 10**9
+    return max(window, int(np.ptp(store.times(LABELS))) // _EVENT_PERIODS) if task.per_event else window
+
+
 class Candidates:
     def __init__(self, store: ColumnStore, task: Task) -> None:
         self.store, self.entity = store, task.entity_table
-        self.horizon = max(1, round(task.timedelta.total_seconds())) * 10**9
+        self.per_event, self.horizon = task.per_event, time_scale(store, task)
         self.readings = functools.cache(functools.partial(read_table, store))
 
     def choose(self, most: int) -> list[Feature]:
@@ -46,20 +54,25 @@ class Candidates:
         return list(dict.fromkeys(feature for _, feature in sorted(ranked, key=lambda pair: pair[0])))[:most]
 
     def _groups(self) -> Iterator[tuple[float, Iterator[Feature]]]:
-        yield _OWN, self._row((), self.entity)
+        yield _OWN, self.row((), self.entity)
+        if self.per_event:
+            yield _OWN, self._calendar()
         for link in self._below(self.entity):
-            yield _OWN, self._history(link)
+            yield _OWN, self._lines(link) if self.per_event else self._history(link)
             for up in self._above(link):
                 yield _TWO_LINKS_AWAY, self._parents_of_children(link, up)
             for down in self._below(link.child):
                 yield _TWO_LINKS_AWAY, self._summary((), (link, down))
             if self._timed(link) and link.child != LABELS:
-                yield _LATEST_CHILD, self._row((Latest(link),), link.child)
+                yield _LATEST_CHILD, self.row((Latest(link),), link.child)
                 for up in self._above(link):
                     yield from self._surroundings(_PARENT_OF_LATEST_CHILD, (Latest(link), up), up.parent)
         for up in self._above(None):
             yield from self._surroundings(_PARENT, (up,), up.parent)
             for down in self._below(up.parent):
+                # An event has no history of its own. Its parents' history takes that place.
+                if self.per_event and down.child in (self.entity, LABELS):
+                    yield _PARENT, self._history(down, (up,))
                 for further in self._below(down.child):
                     yield _GRANDCHILDREN_OF_PARENT, self._summary((up,), (down, further))
             for higher in self.store.links:
@@ -67,7 +80,7 @@ class Candidates:
                     yield from self._surroundings(_GRANDPARENT, (up, higher), higher.parent)
 
     def _surroundings(self, rank: float, hops: Hops, table: str) -> Iterator[tuple[float, Iterator[Feature]]]:
-        yield rank, self._row(hops, table)
+        yield rank, self.row(hops, table)
         for link in self._below(table):
             yield rank + _CHILDREN_AFTER_ROW, self._summary(hops, (link,))
 
@@ -88,24 +101,39 @@ class Candidates:
         name = self.store.tables[table].time_col
         return Attribute(table, name, "time") if name else None
 
-    def _row(self, hops: Hops, table: str) -> Iterator[Feature]:
+    def row(self, hops: Hops, table: str) -> Iterator[Feature]:
         readings = self.readings(table)
         # Searching a long table's text for each pattern costs too much for what it adds, except for the entity itself.
         details = [each for each in readings.details if not hops or not each.measure]
         missing = [each for each in readings.shares if each.measure == "missing"]
         return (Feature(column, hops) for column in [*readings.numbers, *details, *missing])
 
-    def _history(self, link: ForeignKey) -> Iterator[Feature]:
-        """The entity's own rows in one table."""
+    def _calendar(self) -> Iterator[Feature]:
+        time = self._time(self.entity)
+        assert time
+        for part in ("hour", "weekday", "day", "month"):
+            yield Feature(Attribute(time.table, time.name, measure="calendar", argument=part))
+
+    def _lines(self, link: ForeignKey) -> Iterator[Feature]:
+        """An event's own rows in one table. They are dated with it, so windows would add nothing."""
+        readings, over = self.readings(link.child), functools.partial(self._over, (), (link,))
+        yield over("count")
+        yield from (over("distinct", column) for column in readings.identities if column.name != link.column)
+        yield from (over("mean", column) for column in [*readings.numbers, *readings.shares])
+        yield from (over("sum", column) for column in readings.summable)
+        yield from (over(name, column) for name in ("max", "min") for column in readings.numbers)
+
+    def _history(self, link: ForeignKey, hops: Hops = ()) -> Iterator[Feature]:
+        """The rows in one table of the entity, or of the row that `hops` lead to."""
         route, readings, time = (link,), self.readings(link.child), self._time(link.child)
-        over = functools.partial(self._over, (), route)
+        over = functools.partial(self._over, hops, route)
         identities = [each for each in readings.identities if each.name != link.column]
         yield over("count")
         if time:
             yield from (over(statistic, time) for statistic in ("max", "min", "mean"))
             yield from (over("count", half_life=span) for span in (1 / 32, 1 / 8, 1 / 2, 2, 8))
             yield from (over("count", window=span) for span in (1 / 4, 1, 2, 4, 12))
-            yield from (Feature(time, (Latest(link, skip),)) for skip in (1, 3))
+            yield from (Feature(time, (*hops, Latest(link, skip))) for skip in (1, 3))
             for unit, span in ((1 / 28, 1), (1 / 4, 4), (1, 12)):
                 period = Attribute(time.table, time.name, measure="period", argument=max(1, self._span(unit)))
                 yield over("distinct", period, window=span)
@@ -117,10 +145,11 @@ class Candidates:
         yield from (over("mean", column) for column in [*readings.numbers, *tests])
         if time:
             yield from (over("mean", column, half_life=span) for span in (1, 16) for column in readings.numbers)
-            yield from (over("sum", column, half_life=2) for column in [*readings.numbers, *tests])
-            yield from (over("sum", column, half_life=1 / 4) for column in [*readings.numbers, *readings.shares])
+            yield from (over("sum", column, half_life=2) for column in [*readings.summable, *tests])
+            yield from (over("sum", column, half_life=1 / 4) for column in [*readings.summable, *readings.shares])
         if link.child == LABELS:
-            yield from (Feature(column, (Latest(link, skip),)) for column in readings.numbers for skip in (0, 1))
+            labels = [*readings.numbers, *(each for each in readings.details if each.kind == "category")]
+            yield from (Feature(column, (*hops, Latest(link, skip))) for column in labels for skip in (0, 1))
         yield from (over(name, column) for name in ("max", "std", "min") for column in readings.numbers)
 
     def _summary(self, hops: Hops, route: Route) -> Iterator[Feature]:
@@ -137,7 +166,7 @@ class Candidates:
             yield over("max", time)
         yield from (over("mean", column, half_life=4) for column in [*readings.numbers, *readings.shares])
         if not hops:
-            yield from (over("sum", column, half_life=1) for column in [*readings.numbers, *readings.shares])
+            yield from (over("sum", column, half_life=1) for column in [*readings.summable, *readings.shares])
 
     def _parents_of_children(self, link: ForeignKey, up: ForeignKey) -> Iterator[Feature]:
         readings = self.readings(up.parent)

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from relbox_dfs.features import NULL, Attribute
+from relbox_dfs.features import LABELS, NULL, TEXT_PATTERNS, Attribute
 from relbox_dfs.store import ColumnStore, kind_of
-from relbox_sdk import types
+from relbox_sdk import TaskType, types
+from relbox_sdk.precision import origin_of
 
 _SAMPLE_ROWS = 50_000
 _MAX_CATEGORIES = 32
 _MAX_SHARES = 5
 _MAX_WORDS = 12
-TEXT_PATTERNS = {"words": r"\S+", "capital letters": r"\p{Lu}", "digits": r"\d", "question marks": r"\?"}
 
 
 @dataclass
@@ -29,9 +29,17 @@ class Readings:
     identities: list[Attribute] = field(default_factory=list)
     """Keys and names, whose distinct values can be counted."""
 
+    @property
+    def summable(self) -> list[Attribute]:
+        """A total of numbers far from zero would only repeat their count."""
+        return [column for column in self.numbers if not column.origin]
+
 
 def read_table(store: ColumnStore, table: str) -> Readings:
     readings = Readings()
+    if table == LABELS and store.task.task_type == TaskType.MULTICLASS_CLASSIFICATION:
+        category, tests = store.class_attributes()
+        return Readings(shares=tests, details=[category])
     keys = store.tables[table].fkey_col_to_pkey_table
     step = store.sizes[table] // _SAMPLE_ROWS + 1
     for name in [link.column for link in store.links if link.child == table] + list(store.attributes(table)):
@@ -68,7 +76,7 @@ def _category(table: str, name: str, cells: pl.Series) -> Attribute:
 
 
 def _read_number(readings: Readings, table: str, name: str, cells: pl.Series) -> None:
-    readings.numbers.append(Attribute(table, name))
+    readings.numbers.append(Attribute(table, name, origin=origin_of(cells.cast(pl.Float64).to_numpy())))
     distinct = cells.n_unique()
     if distinct == 2:
         return

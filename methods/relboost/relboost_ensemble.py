@@ -3,12 +3,20 @@
 from typing import Any
 
 import numpy as np
-from relboost_examples import Examples
-from relboost_learners import Baseline, CorrectedLine, MonotoneTrees, Ridge, Trees, screen
+from relboost_examples import PAST_LABELS, STALENESS, Examples
+from relboost_learners import Constant, CorrectedLine, MonotoneTrees, PastLabels, Ridge, Trees, screen
 from relboost_network import Network
 
-STALENESS, PAST_LABELS = 0, 1
-"""The two columns that every matrix starts with, and that screening never drops."""
+from relbox_sdk import TaskType
+
+_TREES = {"trees": Trees, "monotone trees": MonotoneTrees, "corrected line": CorrectedLine}
+_SIMPLE = {"ridge": Ridge, "past labels": PastLabels, "constant": Constant}
+_MEMBERS = {
+    TaskType.BINARY_CLASSIFICATION: (["trees", "monotone trees", "network", "ridge"], ["past labels"]),
+    TaskType.REGRESSION: (["trees", "corrected line", "network", "ridge"], ["past labels", "constant"]),
+    TaskType.MULTICLASS_CLASSIFICATION: (["trees", "network"], ["constant"]),
+}
+"""The learners, and the baselines, which get weight only where the holdout speaks for them."""
 
 _HELD_OUT_SHARE = 0.25
 _FEWEST_LABELS = 30
@@ -44,15 +52,12 @@ class Ensemble:
 
     def __init__(self, examples: Examples, columns: np.ndarray, seed: int, threads: int) -> None:
         self.columns, self.seed, self.threads = columns, seed, threads
-        second = MonotoneTrees if examples.binary else CorrectedLine
-        self.trees = {"trees": Trees, "monotone trees" if examples.binary else "corrected line": second}
-        self.weights = dict.fromkeys([*self.trees, "network", "ridge"], 0.25)
-        self.rounded = not examples.binary and bool(np.all(examples.labels % 1 == 0))
+        learners, _ = _MEMBERS[examples.task.task_type]
+        self.weights = dict.fromkeys(learners, 1 / len(learners))
+        self.rounded = examples.task.metric == "mae" and bool(np.all(examples.labels % 1 == 0))
         self.holdout_error: float | None = None
         rounds = (
-            self._rehearse(*parts)
-            if (parts := split_by_time(examples))
-            else dict.fromkeys(self.trees, _UNREHEARSED_ROUNDS)
+            self._rehearse(*parts) if (parts := split_by_time(examples)) else dict.fromkeys(_TREES, _UNREHEARSED_ROUNDS)
         )
         examples = examples.columns(columns)
         self.members = {
@@ -61,13 +66,9 @@ class Ensemble:
         }
 
     def _fit(self, name: str, examples: Examples, repeats: int, **options: Any) -> Any:
-        if name in self.trees:
-            return self.trees[name](examples, 2 * self.seed + (name != "trees"), self.threads, **options)
-        if name == "network":
-            return Network(examples, self.seed, repeats)
-        if name == "ridge":
-            return Ridge(examples)
-        return Baseline.of(examples, PAST_LABELS if name == "past labels" else None)
+        if name in _TREES:
+            return _TREES[name](examples, 2 * self.seed + (name != "trees"), self.threads, **options)
+        return Network(examples, self.seed, repeats) if name == "network" else _SIMPLE[name](examples)
 
     def _rehearse(self, early: Examples, holdout: Examples) -> dict[str, int]:
         """Set the weights and the rounding. Return each booster's rounds for the final fit."""
@@ -75,7 +76,7 @@ class Ensemble:
         small = early.size < _SMALL_TASK_LABELS
         columns = useful_columns(early, early.size, self.seed, self.threads) if small else self.columns
         early, holdout = early.columns(columns), holdout.columns(columns)
-        names = [*self.weights, "past labels", *([] if early.binary else ["constant"])]
+        names = [*self.weights, *_MEMBERS[early.task.task_type][1]]
         members = {name: self._fit(name, early, 1, holdout=holdout) for name in names}
         predictions = np.array([member.predict(holdout.matrix) for member in members.values()])
         weights = _weigh(predictions, holdout.columns(columns[:0]), np.random.default_rng(self.seed))
@@ -85,15 +86,24 @@ class Ensemble:
         near = np.isin(names, list(self.weights)) & (errors <= errors.min() * (1 + doubt * _NEAR_THE_BEST))
         weights = (1 - doubt) * weights + doubt * near / near.sum() if near.any() else weights
         self.weights = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
-        blend = weights @ predictions
+        blend = np.tensordot(weights, predictions, 1)
         self.rounded = self.rounded and holdout.error(blend.round()) <= holdout.error(blend)
         self.holdout_error = float(holdout.error(blend.round() if self.rounded else blend))
-        return {name: int(_FINAL_ROUNDS_FACTOR * members[name].rounds) for name in self.trees}
+        return {name: int(_FINAL_ROUNDS_FACTOR * members[name].rounds) for name in names if name in _TREES}
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         """`matrix` has the chosen columns only."""
         blend = np.sum([weight * self.members[name].predict(matrix) for name, weight in self.weights.items()], axis=0)
         return blend.round() if self.rounded else blend
+
+    def effects(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row: the prediction's base, each column's effect on it, and the class that they are about."""
+        predictions = self.predict(matrix).reshape(len(matrix), -1)
+        classes, effects = predictions.argmax(axis=1), np.zeros(matrix.shape)
+        for name, weight in self.weights.items():
+            effects += weight * self.members[name].effects(matrix, classes)[1]
+        # What the effects leave is the members' blended base, and any rounding of the prediction.
+        return predictions.max(axis=1) - effects.sum(axis=1), effects, classes
 
     @property
     def gains(self) -> np.ndarray:
@@ -109,7 +119,7 @@ def _weigh(predictions: np.ndarray, holdout: Examples, rng: np.random.Generator)
     entities, entity = np.unique(holdout.entities, return_inverse=True)
     for _ in range(_RESAMPLES):
         rows = np.argsort(rng.random(len(entities))[entity], kind="stable")[: min(len(entity) // 2, _JUDGED_ROWS)]
-        part, candidates, total = holdout.rows(rows), predictions[:, rows], np.zeros(len(rows))
+        part, candidates, total = holdout.rows(rows), predictions[:, rows], np.zeros_like(predictions[0, rows])
         for count in range(1, _PICKS + 1):
             best = np.argmin([part.error((total + candidate) / count) for candidate in candidates])
             total += candidates[best]

@@ -1,4 +1,7 @@
-"""The members of the ensemble that are trees or linear, and the screening that picks their features."""
+"""The members of the ensemble that are trees or linear, and the screening that picks their features.
+
+Beside `predict`, each member has `effects`, which splits its predictions into bases and an effect of each column.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -6,10 +9,15 @@ from typing import Any
 
 import lightgbm
 import numpy as np
-from relboost_examples import Examples, Scale, ranks
+from relboost_examples import PAST_LABELS, Examples, ranks
 from relboost_network import NormalScores
 
+from relbox_tabular.effects import through_curve, tree_parts
+
 _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 120, 1000, 40
+_SCREENED_CLASSES = 4
+_FEW_ROWS = 100
+"""Predicting this few takes less time than waking a second thread."""
 
 
 def _parameters(examples: Examples, seed: int, threads: int) -> dict[str, Any]:
@@ -29,8 +37,8 @@ def _parameters(examples: Examples, seed: int, threads: int) -> dict[str, Any]:
     }
 
 
-def _dataset(examples: Examples, targets: np.ndarray, start: float, **options: Any) -> lightgbm.Dataset:
-    options |= {"init_score": np.full(len(targets), start), "weight": examples.weights}
+def _dataset(examples: Examples, targets: np.ndarray, start: Any, **options: Any) -> lightgbm.Dataset:
+    options |= {"init_score": np.full((len(targets), *np.shape(start)), start), "weight": examples.weights}
     categorical = np.flatnonzero(examples.categorical).tolist()
     return lightgbm.Dataset(examples.matrix, targets, categorical_feature=categorical, **options)
 
@@ -40,13 +48,20 @@ def screen(examples: Examples, seed: int, threads: int) -> np.ndarray:
 
     What lifts all labels of a period is taken out first. Many features could memorise it, and none foresees it.
     """
-    targets = ranks(examples.labels) / len(examples.labels)
-    targets -= targets.mean()
+    questions = [examples.labels]
+    if examples.task.num_classes:
+        frequent = np.argsort(-np.bincount(examples.labels), kind="stable")[:_SCREENED_CLASSES]
+        questions = [examples.labels == code for code in frequent]
     _, period = np.unique(examples.times // examples.horizon, return_inverse=True)
-    targets -= (np.bincount(period, targets) / (np.bincount(period) + 30 * examples.copies))[period]
     parameters = _parameters(examples, seed, threads) | {"learning_rate": 0.06, "feature_fraction": 0.12}
-    booster = lightgbm.train(parameters, _dataset(examples, targets, 0), 200, keep_training_booster=True)
-    return np.argsort(-booster.feature_importance("gain"), kind="stable")
+    gains = np.zeros(examples.matrix.shape[1])
+    for labels in questions:
+        targets = ranks(labels) / len(labels)
+        targets -= targets.mean()
+        targets -= (np.bincount(period, targets) / (np.bincount(period) + 30 * examples.copies))[period]
+        booster = lightgbm.train(parameters, _dataset(examples, targets, 0), 200, keep_training_booster=True)
+        gains += booster.feature_importance("gain")
+    return np.argsort(-gains, kind="stable")
 
 
 def _stopping() -> Callable[[Any], None]:
@@ -66,10 +81,9 @@ class Trees:
     def __init__(
         self, examples: Examples, seed: int, threads: int, holdout: Examples | None = None, rounds: int = 250
     ) -> None:
-        self.scale = Scale(examples)
+        self.scale, self.threads = examples.scale(), threads
         parameters = _parameters(examples, seed, threads) | {"learning_rate": 0.04, "feature_fraction": 0.3}
-        parameters |= {"objective": "binary", "metric": "auc"} if examples.binary else {"objective": "l1"}
-        parameters |= {"lambda_l2": 10, **self._adapt(examples)}
+        parameters |= {**self.scale.objective, "lambda_l2": 10, **self._adapt(examples)}
         data = _dataset(examples, self._targets(examples), self.scale.start)
         self.booster = lightgbm.train(
             parameters,
@@ -86,8 +100,13 @@ class Trees:
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         return self.scale.back(self._outputs(matrix))
 
+    def effects(self, matrix: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        start, parts = tree_parts(self.booster, matrix, self.threads)
+        return self.scale.effects(self.scale.start + start, parts, classes)
+
     def _outputs(self, matrix: np.ndarray) -> np.ndarray:
-        return self.scale.start + np.asarray(self.booster.predict(matrix, raw_score=True))
+        threads = self.threads if len(matrix) > _FEW_ROWS else 1
+        return self.scale.start + np.asarray(self.booster.predict(matrix, raw_score=True, num_threads=threads))
 
     def _adapt(self, examples: Examples) -> dict[str, Any]:
         return {}
@@ -112,19 +131,21 @@ class MonotoneTrees(Trees):
 
 
 class CorrectedLine(Trees):
-    """For regression: a linear median, which follows a long tail further than trees can, and trees on its errors."""
+    """For regression: a line, which follows a long tail further than trees can, and trees on its errors."""
 
     def _adapt(self, examples: Examples) -> dict[str, Any]:
-        self.columns = np.flatnonzero(~examples.categorical)[:40]
+        self.low, self.columns = examples.labels.min(), np.flatnonzero(~examples.categorical)[:40]
         numbers = np.ma.masked_invalid(examples.matrix[:, self.columns].astype(np.float64))
-        self.fill, self.spread = np.ma.median(numbers, axis=0).filled(0), numbers.std(axis=0).filled(0) + 1e-9
+        self.fill, self.spread = np.ma.median(numbers, axis=0).filled(0), numbers.std(axis=0).filled(0)
+        self.spread[self.spread == 0] = 1
         self.bounds = numbers.min(axis=0).filled(0), numbers.max(axis=0).filled(0) + self.spread
         inputs, labels = self._inputs(examples.matrix), examples.labels
         errors = np.abs(labels - np.median(labels))
         self.unit = errors.mean() or 1.0
         # Least squares, weighted again and again by the inverse of each error, converge on least absolute errors.
-        weights = 1 / (errors + self.unit)
-        for _ in range(12):
+        for_median = examples.task.metric == "mae"
+        weights = 1 / (errors + self.unit) if for_median else np.ones(len(labels))
+        for _ in range(12 if for_median else 1):
             weighted = inputs.T * (weights * examples.weights)
             gram = weighted @ inputs
             ridge = (0.03 + 5 / examples.size) * (np.diag(gram) - gram[0] ** 2 / gram[0, 0]) + 1e-9 * gram[0, 0]
@@ -137,13 +158,23 @@ class CorrectedLine(Trees):
         return np.column_stack([np.ones(len(matrix)), numbers])
 
     def _line(self, matrix: np.ndarray) -> np.ndarray:
-        return np.maximum(self._inputs(matrix) @ self.slopes, self.scale.low)
+        return self._floored(self._inputs(matrix) @ self.slopes)
+
+    def _floored(self, predictions: np.ndarray) -> np.ndarray:
+        return np.maximum(predictions, self.low)
 
     def _targets(self, examples: Examples) -> np.ndarray:
         return (examples.labels - self._line(examples.matrix)) / self.unit
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        return np.maximum(self._line(matrix) + self.unit * self._outputs(matrix), self.scale.low)
+        return self._floored(self._line(matrix) + self.unit * self._outputs(matrix))
+
+    def effects(self, matrix: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        terms = self._inputs(matrix) * self.slopes
+        base, along_line = through_curve(self._floored, terms[:, 0], terms[:, 1:])
+        start, parts = (self.unit * each[:, 0] for each in tree_parts(self.booster, matrix, self.threads))
+        parts[:, self.columns] += along_line
+        return through_curve(self._floored, base + start, parts)
 
 
 class Ridge:
@@ -157,27 +188,40 @@ class Ridge:
         self.slopes = np.linalg.solve(gram, weighted @ (targets - 0.5).astype(np.float32))
         fitted = inputs @ self.slopes
         bins = np.array_split(np.argsort(fitted), min(len(fitted), int(np.clip(examples.size / 40, 2, 20))))
-        typical = np.mean if examples.binary else np.median
+        typical = examples.scale().typical
         self.curve = [fitted[rows].mean() for rows in bins], np.sort([typical(examples.labels[rows]) for rows in bins])
-        self.tilt = 0.01 * examples.binary
+        self.tilt = 0.01 * examples.task.is_binary
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        fitted = self.scores(matrix) @ self.slopes
+        return self._label(self.scores(matrix) @ self.slopes)
+
+    def effects(self, matrix: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parts = self.scores.by_column(self.scores(matrix) * self.slopes)
+        return through_curve(self._label, np.zeros(len(matrix)), parts)
+
+    def _label(self, fitted: np.ndarray) -> np.ndarray:
         # The tilt keeps the order of scores where the curve is flat.
         return (1 - self.tilt) * np.interp(fitted, *self.curve) + self.tilt * (1 + np.tanh(fitted)) / 2
 
 
-@dataclasses.dataclass
-class Baseline:
-    """One column as it is, such as the mean of the entity's past labels; where it is missing, the typical label."""
-
-    typical: float
-    column: int | None
-
-    @classmethod
-    def of(cls, examples: Examples, column: int | None = None) -> "Baseline":
-        return cls(float((np.mean if examples.binary else np.median)(examples.labels)), column)
+class Constant:
+    def __init__(self, examples: Examples) -> None:
+        self.typical = examples.scale().typical(examples.labels)
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        values = np.full(len(matrix), np.nan) if self.column is None else matrix[:, self.column].astype(np.float64)
-        return np.nan_to_num(values, nan=self.typical)
+        return np.full((len(matrix), *np.shape(self.typical)), self.typical)
+
+    def effects(self, matrix: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.atleast_1d(self.typical)[classes], np.zeros(matrix.shape)
+
+
+class PastLabels(Constant):
+    """The mean of the entity's past labels, or the typical label where it has none."""
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(matrix[:, PAST_LABELS].astype(np.float64), nan=self.typical)
+
+    def effects(self, matrix: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        bases, effects = super().effects(matrix, classes)
+        effects[:, PAST_LABELS] = self.predict(matrix) - bases
+        return bases, effects

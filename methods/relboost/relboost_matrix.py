@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import LABELS, Aggregate, Feature, Latest
 from relbox_dfs.store import ColumnStore
-from relbox_sdk import Database, Table, Task
-from relbox_sdk.children import nanoseconds
+from relbox_sdk import Table, Task
+from relbox_sdk.children import NEVER, nanoseconds
 
 DAY = 86_400 * 10**9
 
@@ -32,18 +30,13 @@ class Views:
         return Views(self.entities[rows], self.times[rows], self.rows_until[rows], self.labels_until[rows])
 
 
-def open_store(db: Database, task: Task, labels: Table) -> ColumnStore:
-    """A label becomes a row of the database when its window closes."""
-    rows = labels.read([task.entity_col, task.target_col])
-    closed = pc.add(labels.read([task.time_col])[0], pa.scalar(task.timedelta, pa.duration("ns")))
-    return ColumnStore(db, task, Table(rows.append_column(task.time_col, closed)))
-
-
 def prediction_views(store: ColumnStore, task: Task, cutoff: int, table: Table) -> Views:
     entities, stamps = table.read([task.entity_col, task.time_col]).columns
     times = nanoseconds(stamps)
     rows_until = np.minimum(times, cutoff)
-    return Views(entities.to_numpy(), times, rows_until, np.minimum(rows_until, store.times(LABELS).max()))
+    # Labels come in order of time. Those of events close at all times, so the last one marks no gap in them.
+    last_label = NEVER if task.per_event else store.times(LABELS)[-1]
+    return Views(entities.to_numpy(), times, rows_until, np.minimum(rows_until, last_label))
 
 
 def training_views(
@@ -63,8 +56,10 @@ def reads_labels(feature: Feature) -> bool:
     return any(link.child == LABELS for link in links)
 
 
-def compute(engine: FeatureEngine, features: Sequence[Feature], views: Views, out: np.ndarray) -> None:
-    """Fill one column for each feature, with times as ages in days."""
+def compute(
+    engine: FeatureEngine, features: Sequence[Feature], views: Views, out: np.ndarray, scaled: bool = True
+) -> None:
+    """Fill one column for each feature, with times as ages in days. `scaled` makes up for a young database."""
     positions = {feature: position for position, feature in enumerate(features)}
     for of_labels, until in ((False, views.rows_until), (True, views.labels_until)):
         wanted = [feature for feature in features if reads_labels(feature) == of_labels]
@@ -72,7 +67,7 @@ def compute(engine: FeatureEngine, features: Sequence[Feature], views: Views, ou
         for feature, values in engine.compute(wanted, views.entities, until + 1):
             if feature.kind == "time":
                 values = (until - values) / DAY
-            elif isinstance(feature.value, Aggregate) and feature.value.statistic in ("count", "sum"):
+            elif scaled and isinstance(feature.value, Aggregate) and feature.value.statistic in ("count", "sum"):
                 values = values / _coverage(engine.store, feature.value, until)
             out[:, positions[feature]] = values
 

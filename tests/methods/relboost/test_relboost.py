@@ -9,13 +9,14 @@ import pyarrow as pa
 import pytest
 from dfs_schemas import SHAPES, TASK, generate, split_of
 from relboost_candidates import Candidates
-from relboost_matrix import compute, open_store, prediction_views, training_views
+from relboost_matrix import compute, prediction_views, training_views
 from relboost_system import RelBoost
-from relboost_words import describe
 from shop_tasks import WEEK, auc, shop
 
 from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
+from relbox_dfs.store import ColumnStore
+from relbox_dfs.words import Words
 from relbox_sdk import Context, Table, TaskType
 
 WEEK_NANOSECONDS = int(WEEK.total_seconds()) * 10**9
@@ -72,7 +73,7 @@ def test_a_saved_system_works_on_newer_data_with_new_entities():
 
 
 def test_capping_the_examples_keeps_labels_with_their_rows_and_the_seed_decides(monkeypatch):
-    monkeypatch.setattr("relboost_system._SCREENED_EXAMPLES", 500)
+    monkeypatch.setattr("relboost_forecaster._SCREENED_EXAMPLES", 500)
     task, inner, outer, truth = shop("returns", users=120)
     first, second = (run(task, inner, outer, max_examples=900)[1] for _ in range(2))
     assert auc(truth, first) > 0.8
@@ -82,7 +83,7 @@ def test_capping_the_examples_keeps_labels_with_their_rows_and_the_seed_decides(
 def test_a_view_sees_closed_labels_and_rows_up_to_its_own_moment_only():
     task, _, outer, _ = shop("orders", users=30)
     labels = outer.train_and_val
-    store = open_store(outer.db, task, labels)
+    store = ColumnStore(outer.db, task, labels)
     counts = [Feature(Aggregate("count", (link,))) for link in store.links if link.parent == "users"]
     rows = np.arange(len(labels))
     views, _ = training_views(store, task, labels, rows, rows % 2 * WEEK_NANOSECONDS, WEEK_NANOSECONDS)
@@ -120,8 +121,8 @@ def test_a_handful_of_labels_on_any_schema_gives_finite_predictions_and_words(se
         split = relabelled(split, lambda frame: (frame["label"] > 2).astype(int))
     _, predictions = run(task, split, split)
     assert predictions.shape == (len(split.test),) and np.isfinite(predictions).all()
-    store = open_store(split.db, task, split.train)
-    words = [describe(feature, store.links) for feature in Candidates(store, task).choose(10**4)]
+    store = ColumnStore(split.db, task, split.train)
+    words = [Words(store).name(feature) for feature in Candidates(store, task).choose(10**4)]
     assert len(set(words)) > 0.95 * len(words)
 
 
@@ -135,4 +136,5 @@ def test_features_are_put_in_words():
             Attribute("products", "price"), (Latest(orders), product)
         ),
     }
-    assert [describe(feature, [orders, product]) for feature in features.values()] == list(features)
+    task, _, outer, _ = shop("orders", users=30)
+    assert list(map(Words(ColumnStore(outer.db, task, outer.train)).name, features.values())) == list(features)
