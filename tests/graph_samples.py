@@ -33,8 +33,9 @@ def database(**tables):
 
 
 def table(columns, time_col=None, **keys):
-    pkey_col = "id" if "id" in columns else None
-    return Table(pa.table(columns), pkey_col=pkey_col, time_col=time_col, fkey_col_to_pkey_table=keys)
+    rows = pa.table(columns)
+    pkey_col = "id" if "id" in rows.column_names else None
+    return Table(rows, pkey_col=pkey_col, time_col=time_col, fkey_col_to_pkey_table=keys)
 
 
 def word_model(folder, lower=False):
@@ -158,9 +159,9 @@ def shop(users=120, colours=("red", "green"), extra=False):
     return database(user=table(people), sale=table(sales, "at", **keys))
 
 
-def task(kind=TaskType.BINARY_CLASSIFICATION):
+def task(kind=TaskType.BINARY_CLASSIFICATION, **options):
     names = {"entity_table": "user", "entity_col": "user", "time_col": "at", "target_col": "y"}
-    return Task(task_type=kind, timedelta=datetime.timedelta(days=1), **names)
+    return Task(task_type=kind, timedelta=datetime.timedelta(days=1), **names, **options)
 
 
 def labels(users, low=0, high=1, day=30):
@@ -168,35 +169,121 @@ def labels(users, low=0, high=1, day=30):
     return table({"at": days(np.full(len(users), day)), "user": users, "y": np.where(users % 2, high, low)}, "at")
 
 
-def fitted(method, db, folder, train, *, kind=TaskType.BINARY_CLASSIFICATION, seed=0, device="cpu", **changes):
+def growing():
+    """A database in three states: as whole tables, and as the steps of rolling history make them.
+
+    Later rows bring new users, words, categories and a parent of old rows. Sales have no key and are not in order.
+    """
+    random = np.random.default_rng(0)
+    joined, sold = np.repeat([0, 11, 21], [30, 5, 5]), random.integers(1, 31, 400)
+    buyers = random.integers(40, size=400)
+    users = {"id": np.arange(40), "at": days(joined), "motto": [f"{random.choice(WORDS)} {n}x" for n in range(40)]}
+    sales = {"at": days(sold), "size": random.normal(sold), "item": random.integers(8, size=400)}
+    sales["tags"] = [["a", random.choice(["b", "c", "new" if day > 10 else "d"])] for day in sold]
+    items = table({"id": np.arange(8), "price": random.normal(size=8)})
+
+    def sales_at(day, chosen):
+        return pa.table(sales | {"buyer": pa.array(buyers, mask=joined[buyers] > day)}).filter(chosen)
+
+    whole = [
+        database(
+            user=table(pa.table(users).filter(joined <= day), "at"),
+            sale=table(sales_at(day, sold <= day), "at", buyer="user", item="item"),
+            item=items,
+        )
+        for day in (10, 20, 30)
+    ]
+    stepped, arrived = [whole[0]], np.flatnonzero(sold <= 10)
+    for day in (20, 30):
+        tables, new = stepped[-1].table_dict, (sold > day - 10) & (sold <= day)
+        late = np.flatnonzero(joined[buyers[arrived]] == day - 9)
+        links = pa.table({"row": late, "column": ["buyer"] * len(late), "key": buyers[arrived[late]]})
+        user = tables["user"].grown(pa.table(users).filter(joined == day - 9))
+        sale = tables["sale"].grown(sales_at(day, new), links)
+        stepped.append(replace(stepped[0], table_dict={"user": user, "sale": sale, "item": items}))
+        arrived = np.concatenate([arrived, np.flatnonzero(new)])
+    return whole, stepped
+
+
+def assert_steps_equal_a_saved_model(method, folder, asked, train):
+    whole, stepped = growing()
+    model, db = fitted(method, whole[0], folder, train, asked=asked)
+    saved = pickle.loads(pickle.dumps(model))
+    for day, cut, step in zip((10, 20, 30), whole, stepped, strict=True):
+        anchors = labels(range(len(cut.table_dict["user"])), day=day)
+        saved.context = replace(model.context, cache={})
+        expected = saved.predict(asked, with_prepared(cut, folder), anchors)
+        assert len(np.unique(expected, axis=0)) > 5
+        np.testing.assert_allclose(
+            model.predict(asked, replace(step, prepared=db.prepared), anchors), expected, atol=1e-5
+        )
+
+
+def fitted(method, db, folder, train, *, asked=None, choice=0, seed=0, device="cpu", **changes):
     """The `quick` default, cut down further, and the prepared database."""
     profile = method.profiles["quick"]
     settings = profile.settings | {"row_width": 16, "batch_size": 32, "epochs": 2} | changes
-    db, model = with_prepared(db, folder, settings), method(profile.space.configs[0], context(folder, settings, device))
-    model.fit(task(kind), db, train, None, seed=seed)
+    db, model = (
+        with_prepared(db, folder, settings),
+        method(profile.space.configs[choice], context(folder, settings, device)),
+    )
+    model.fit(asked or task(), db, train, None, seed=seed)
     return model, db
 
 
 class GraphMethodChecks:
     method: type
 
-    @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
     def test_learns_a_class_from_neighbours(self, tmp_path, device):
-        if device == "cuda" and not torch.cuda.is_available():
-            pytest.skip("there is no CUDA device")
         model, db = fitted(self.method, shop(), tmp_path, labels(range(90)), epochs=12, device=device)
         held_out = labels(range(90, 120))
         assert ROC_AUC(held_out.numpy("y"), model.predict(task(), db, held_out)) > 0.9
 
-    def test_learns_large_values_in_few_steps(self, tmp_path):
-        kind, held_out = TaskType.REGRESSION, labels(range(90, 120), 5000, 7000)
-        model, db = fitted(self.method, shop(), tmp_path, labels(range(90), 5000, 7000), kind=kind, epochs=15)
-        predictions = model.predict(task(kind), db, held_out)
-        assert np.abs(predictions - held_out.numpy("y")).mean() < 600  # A constant is off by 1000.
-        assert 5000 <= predictions.min() <= predictions.max() <= 7000
+    @pytest.mark.parametrize(("low", "gap", "scaled"), [(5000, 2000, True), (1e11, 100, False), (0, 1e-7, False)])
+    def test_learns_values_of_any_size_in_few_steps(self, tmp_path, low, gap, scaled):
+        asked, held_out = task(TaskType.REGRESSION), labels(range(90, 120), low, low + gap)
+        train = labels(range(90), low, low + gap)
+        model, db = fitted(self.method, shop(), tmp_path, train, asked=asked, epochs=15, standardise_labels=scaled)
+        predictions = model.predict(asked, db, held_out)
+        assert np.abs(predictions - held_out.numpy("y")).mean() < 0.3 * gap  # A constant is off by half the gap.
+        assert low <= predictions.min() <= predictions.max() <= low + gap
 
-    def test_the_seed_decides_the_predictions(self, tmp_path):
-        runs = [fitted(self.method, shop(), tmp_path, labels(range(33)), seed=seed) for seed in (1, 1, 2)]
+    def test_predicts_the_mean_for_rmse_and_the_median_for_mae(self, tmp_path, device):
+        rare = table(labels(range(120)).arrow.set_column(2, "y", pa.array(1000.0 * (np.arange(120) % 7 == 0))), "at")
+        totals = {}
+        for metric in ("mae", "rmse"):
+            asked = task(TaskType.REGRESSION, metric=metric)
+            model, db = fitted(self.method, shop(), tmp_path, rare, asked=asked, epochs=4, device=device)
+            totals[metric] = model.predict(asked, db, rare).sum()
+        assert totals["rmse"] == pytest.approx(18_000, rel=0.01)
+        assert totals["mae"] < 9000
+
+    def test_learns_one_of_several_classes(self, tmp_path, device):
+        asked = task(TaskType.MULTICLASS_CLASSIFICATION, num_classes=4)
+        model, db = fitted(
+            self.method, shop(), tmp_path, labels(range(90), 1, 3), asked=asked, epochs=12, device=device
+        )
+        held_out = labels(range(90, 120), 1, 3)
+        predictions = model.predict(asked, db, held_out)
+        assert asked.kind.problem(asked, predictions) is None
+        assert predictions.shape == (30, 4)
+        assert np.mean(predictions.argmax(axis=1) == held_out.numpy("y")) > 0.8
+
+    def test_each_rolling_step_equals_a_saved_model_on_the_database_of_its_time(self, tmp_path):
+        assert_steps_equal_a_saved_model(self.method, tmp_path, task(history="rolling"), labels(range(30), day=9))
+
+    @pytest.mark.gpu
+    @pytest.mark.parametrize("choice", range(3))
+    def test_a_model_from_a_gpu_predicts_the_same_on_a_cpu(self, tmp_path, cuda, choice):
+        model, db = fitted(self.method, tangled(3), tmp_path, labels(range(9), day=2), choice=choice, device=cuda)
+        anchors, saved = labels(range(9), day=3), pickle.loads(pickle.dumps(model))
+        saved.context = replace(model.context, device="cpu", cache={})
+        np.testing.assert_allclose(saved.predict(task(), db, anchors), model.predict(task(), db, anchors), atol=1e-5)
+
+    def test_the_seed_decides_the_predictions(self, tmp_path, device):
+        runs = [
+            fitted(self.method, shop(), tmp_path, labels(range(33)), seed=seed, device=device) for seed in (1, 1, 2)
+        ]
         first, again, other = (model.predict(task(), db, labels(range(20))) for model, db in runs)
         assert np.array_equal(first, again)
         assert not np.allclose(first, other)
@@ -221,7 +308,7 @@ class GraphMethodChecks:
         saved = pickle.dumps(model)
         assert str(tmp_path).encode() not in saved
         loaded = pickle.loads(saved)
-        loaded.context = model.context
+        loaded.context = replace(model.context, cache={})
         anchors = labels(range(40))
         assert np.array_equal(loaded.predict(task(), db, anchors), model.predict(task(), db, anchors))
         newer = with_prepared(shop(150, colours=("red", "blue"), extra=True), tmp_path)

@@ -3,9 +3,9 @@
 from relgnn_layers import RouteLayer
 
 from relbox_graph.model import GraphModel, paper_profile, quick_profile
-from relbox_graph.passing import MessagePassing
+from relbox_graph.passing import MessagePassing, halving
 from relbox_graph.prepared import Layout
-from relbox_sdk import Choice, Float, Grid, Refit, Sampled
+from relbox_sdk import Choice, Float, Grid, Refit, Sampled, Task
 
 _DEFAULT = {
     "channels": 128,
@@ -35,15 +35,14 @@ class RelGNN(GraphModel):
     )
     profiles = {"quick": quick_profile(_QUICK_SPACE), "paper": paper_profile(10)}
 
-    def build(self, layout: Layout, entity_table: str) -> MessagePassing:
+    def build(self, layout: Layout, task: Task) -> MessagePassing:
         channels, heads, aggregation = (self.config[name] for name in ("channels", "num_heads", "aggr"))
         return MessagePassing(
             layout,
-            entity_table,
+            task,
             [RouteLayer(layout.schema, channels, heads, aggregation) for _ in range(self.config["num_model_layers"])],
             channels=channels,
-            num_neighbors=self.config["num_neighbors"],
-            hops=2,
+            fanouts=halving(self.config["num_neighbors"], 2),
             settings=self.context.settings,
             bidirectional=self.config["subgraph_type"] == "bidirectional",
         )

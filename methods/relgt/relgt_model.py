@@ -7,7 +7,7 @@ from relgt_network import GraphTransformer
 from relbox_graph.model import GraphModel, paper_profile, quick_profile
 from relbox_graph.prepared import Layout
 from relbox_graph.training import Schedule
-from relbox_sdk import Grid, Refit, Tiered
+from relbox_sdk import Grid, Refit, Task, Tiered
 
 _LARGE_ROWS = 1_000_000
 _GRID = [{"num_layers": depth, "dropout": dropout} for depth in (4, 1, 8) for dropout in (0.3, 0.4, 0.5)]
@@ -44,7 +44,7 @@ class RelGT(GraphModel):
         schedule = replace(super().schedule(train_rows), weight_decay=1e-5, gradient_norm=1)
         return replace(schedule, **self.context.settings["large_task"]) if train_rows > _LARGE_ROWS else schedule
 
-    def build(self, layout: Layout, entity_table: str) -> GraphTransformer:
+    def build(self, layout: Layout, task: Task) -> GraphTransformer:
         return GraphTransformer(
-            layout, entity_table, self.context.settings, depth=self.config["num_layers"], dropout=self.config["dropout"]
+            layout, task, self.context.settings, depth=self.config["num_layers"], dropout=self.config["dropout"]
         )

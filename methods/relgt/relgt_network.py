@@ -13,6 +13,8 @@ from torch.nn import functional
 from relbox_graph.draws import Anchors, uniform
 from relbox_graph.kernels import Dropout
 from relbox_graph.prepared import Layout, PreparedDatabase
+from relbox_graph.targets import output_width
+from relbox_sdk import Task
 
 _HEADS = 4
 _DECAY = 0.99
@@ -120,29 +122,37 @@ class GlobalBranch(nn.Module):
 
 
 class GraphTransformer(nn.Module):
-    def __init__(
-        self, layout: Layout, entity_table: str, settings: Mapping[str, Any], *, depth: int, dropout: float
-    ) -> None:
+    def __init__(self, layout: Layout, task: Task, settings: Mapping[str, Any], *, depth: int, dropout: float) -> None:
         super().__init__()
         channels, sizes = settings["channels"], layout.schema.sizes
-        self.entity_table, self.length, self.limits = entity_table, settings["tokens"], settings["neighbour_limits"]
+        self.entity_table, self.length, self.limits = (
+            task.entity_table,
+            settings["tokens"],
+            settings["neighbour_limits"],
+        )
+        self.rolling = task.history == "rolling"
         self.encoder = TokenEncoder(layout, settings)
         self.local_branch = LocalBranch(channels, self.length, depth, dropout)
         self.global_branch = GlobalBranch(
-            channels, settings["centroids"], dropout, entities=sizes[entity_table], nodes=sum(sizes.values())
+            channels, settings["centroids"], dropout, entities=sizes[task.entity_table], nodes=sum(sizes.values())
         )
         self.local_norm, self.global_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
         self.head = nn.Sequential(
             feed_forward(2 * channels, channels, dropout),
-            *(nn.Linear(channels, channels), nn.BatchNorm1d(channels), nn.ReLU(), nn.Linear(channels, 1)),
+            *(
+                nn.Linear(channels, channels),
+                nn.BatchNorm1d(channels),
+                nn.ReLU(),
+                nn.Linear(channels, output_width(task)),
+            ),
         )
 
     def forward(self, prepared: PreparedDatabase, anchors: Anchors) -> Tensor:
-        tokeniser = Tokeniser(prepared.graph, self.entity_table, self.length, self.limits)
+        tokeniser = Tokeniser(prepared.graph, self.entity_table, self.length, self.limits, by_age=self.rolling)
         # The anchors' keys are new at every training step and fixed in prediction.
         quantiles = torch.from_numpy(uniform(anchors.keys, self.length)).flatten().clamp(min=2**-54)
         noise = torch.special.ndtri(quantiles).to(self.local_norm.weight)
         tokens = self.encoder(prepared, tokeniser, tokeniser(anchors), noise)
         near = self.local_norm(self.local_branch(tokens))
         far = self.global_norm(self.global_branch(tokens[:: self.length], anchors.rows))
-        return self.head(torch.cat([near, far], dim=1)).squeeze(1)
+        return self.head(torch.cat([near, far], dim=1))

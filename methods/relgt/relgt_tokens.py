@@ -33,7 +33,14 @@ class Tokens:
 class Tokeniser:
     """Within it, a row of an anchor's subgraph is the number `anchor * rows in the database + node`."""
 
-    def __init__(self, graph: Graph, entity_table: str, length: int, limits: tuple[int, int]) -> None:
+    def __init__(
+        self, graph: Graph, entity_table: str, length: int, limits: tuple[int, int], *, by_age: bool = False
+    ) -> None:
+        """With `by_age`, tokens are drawn from rows in order of time, so that their order in the table plays no part.
+
+        Rolling history needs that: a table without a primary key then has its rows in order of arrival.
+        """
+        self.by_age = by_age
         self.graph, self.entity_table, self.length, self.limits = graph, entity_table, length, limits
         *firsts, self.total = offsets(list(graph.sizes.values()))
         self.firsts = dict(zip(graph.sizes, firsts, strict=True))
@@ -68,7 +75,12 @@ class Tokeniser:
         found = np.concatenate([entities << 2, near << 2 | 1, self._expand(anchors, near, self.limits[1]) << 2 | 2])
         found.sort()
         found = found[(np.diff(found >> 2, prepend=-1) > 0) & (found & 3 > 0)]
-        sizes = np.bincount((found >> 2) // self.total, minlength=count)
+        owners, nodes = np.divmod(found >> 2, self.total)
+        if self.by_age:
+            for table, positions, rows in self.by_table(nodes):
+                ages = self.graph.age_days(table, rows, anchors.times[owners[positions]])
+                found[positions] = found[positions[np.lexsort((-ages, owners[positions]))]]
+        sizes = np.bincount(owners, minlength=count)
         drawn = np.tile(entities[:, None] << 2, self.length)
         linked = sizes > 0
         starts = (np.cumsum(sizes) - sizes)[linked, None]

@@ -9,8 +9,8 @@ import numpy as np
 
 from relbox_graph.array_files import ArrayFiles
 from relbox_graph.draws import at_most
-from relbox_sdk import Database
-from relbox_sdk.children import ALWAYS, NEVER, Children, nanoseconds
+from relbox_sdk import Database, Table
+from relbox_sdk.children import ALWAYS, NEVER, Children, appended, nanoseconds, ranges
 
 _DAY_NANOSECONDS = 86_400e9
 
@@ -66,12 +66,12 @@ def write_graph(db: Database, folder: Path) -> None:
     for name, size in schema.sizes.items():
         table, times = db.table_dict[name], np.broadcast_to(ALWAYS, size)
         if name in schema.timed:
-            times = nanoseconds(table.read([table.time_col or ""])[0].cast("timestamp[ns]"))
+            times = _read_times(table)
             # With every row as a child of one parent, the index is the whole table in order of time.
             _write_index(ArrayFiles(folder, name), times, Children.of(np.zeros(size, np.int32), times, 1))
         for relation in schema.relations:
             if relation.child == name and relation.from_parent:
-                parents = table.read([relation.column])[0].cast("int32").fill_null(-1).to_numpy()
+                parents = _read_parents(table, relation.column)
                 index = Children.of(parents, times, schema.sizes[relation.parent])
                 _write_index(ArrayFiles(folder, name, relation.column), parents, index)
 
@@ -84,19 +84,49 @@ def _read_index(files: ArrayFiles) -> Children:
     return Children(*map(files.read, ("rows", "starts", "ends")))
 
 
-class Graph:
-    """A prepared database, seen through the relations that a model was fitted on."""
+def _read_times(table: Table, start: int = 0) -> np.ndarray:
+    return nanoseconds(table.read([table.time_col or ""], start=start)[0].cast("timestamp[ns]"))
 
-    def __init__(self, db: Database, folder: Path, fitted: GraphSchema) -> None:
-        current = GraphSchema.of(db)
-        self.sizes = current.sizes
-        self.relations = [relation for relation in fitted.relations if relation in current.relations]
-        tables = {name: ArrayFiles(folder, name) for name in current.timed}
+
+def _read_parents(table: Table, column: str, start: int = 0) -> np.ndarray:
+    return table.read([column], start=start)[0].cast("int32").fill_null(-1).to_numpy()
+
+
+class Graph:
+    """The graph that was written to `folder` as `stored`, seen through the relations that a model was fitted on."""
+
+    def __init__(self, folder: Path, stored: GraphSchema, fitted: GraphSchema) -> None:
+        self.sizes = stored.sizes
+        self.relations = [relation for relation in fitted.relations if relation in stored.relations]
+        self._late_links = dict.fromkeys(self.sizes, 0)
+        tables = {name: ArrayFiles(folder, name) for name in stored.timed}
         keys = {each[:2]: ArrayFiles(folder, each.child, each.column) for each in self.relations}
         self._times = {name: files.read("values") for name, files in tables.items()}
         self._by_time = {name: _read_index(files) for name, files in tables.items()}
         self._parents = {key: files.read("values") for key, files in keys.items()}
         self._children = {key: _read_index(files) for key, files in keys.items()}
+
+    def extend(self, db: Database) -> None:
+        """Add the rows that `db` has beyond those held so far."""
+        before, self.sizes = self.sizes, {name: len(db.table_dict[name]) for name in self.sizes}
+        grown = {name for name, size in self.sizes.items() if size > before[name]}
+        for name in grown & self._times.keys():
+            times = self._times[name] = appended(self._times[name], _read_times(db.table_dict[name], before[name]))
+            self._by_time[name].extend(np.broadcast_to(np.int32(0), len(times)), times, 1, before[name])
+        linked_before, self._late_links = (
+            self._late_links,
+            {name: len(db.table_dict[name].late_links) for name in before},
+        )
+        for child, column, parent, _ in (relation for relation in self.relations if relation.from_parent):
+            table, key = db.table_dict[child], (child, column)
+            times = self._times.get(child, np.broadcast_to(ALWAYS, self.sizes[child]))
+            if column in table.late_links["column"][linked_before[child] :].to_pylist():
+                # Some old rows have got their parent only now.
+                self._parents[key] = _read_parents(table, column)
+                self._children[key] = Children.of(self._parents[key], times, self.sizes[parent])
+            elif grown & {child, parent}:
+                self._parents[key] = appended(self._parents[key], _read_parents(table, column, before[child]))
+                self._children[key].extend(self._parents[key], times, self.sizes[parent], before[child])
 
     def into(self, table: str) -> list[Relation]:
         return [relation for relation in self.relations if relation.target == table]
@@ -120,7 +150,7 @@ class Graph:
     def age_days(self, table: str, rows: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
         """How old each row is at its cut-off. A row without a time has age zero."""
         if table not in self._times:
-            return np.zeros(len(rows))
+            return np.zeros(np.broadcast_shapes(rows.shape, cutoffs.shape))
         times = self._times[table][rows]
         # The times are halved first, because their difference could overflow.
         return np.where(times == NEVER, 0, ((cutoffs >> 1) - (times >> 1)) / (_DAY_NANOSECONDS / 2))
@@ -136,11 +166,20 @@ class Graph:
         nodes, drawn = at_most(keys, sum((size for _, size in runs), np.zeros(len(rows), np.int64)), limit)
         for relation, (start, size) in zip(relations, runs, strict=True):
             mine = np.flatnonzero((drawn >= 0) & (drawn < size[nodes]))
-            found = start[nodes[mine]] + drawn[mine]
-            if not relation.from_parent:
-                found = self._children[relation[:2]].rows[found]
-            yield relation, nodes[mine], found
+            yield relation, nodes[mine], self._rows(relation, start[nodes[mine]] + drawn[mine])
             drawn = drawn - size[nodes]
+
+    def latest(
+        self, relation: Relation, rows: np.ndarray, cutoffs: np.ndarray, limits: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The latest visible neighbours of each row, up to its limit: positions in `rows`, and the neighbours."""
+        starts, sizes = self._run(relation, rows, cutoffs)
+        counts = np.minimum(sizes, limits)
+        return np.arange(len(rows)).repeat(counts), self._rows(relation, ranges(starts + sizes - counts, counts))
+
+    def _rows(self, relation: Relation, places: np.ndarray) -> np.ndarray:
+        """The neighbours at these places of the runs that `_run` gives."""
+        return places if relation.from_parent else self._children[relation[:2]].rows[places]
 
     def _run(self, relation: Relation, rows: np.ndarray, cutoffs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Start and length of each row's visible neighbours: among the parent's rows, or in the index of children."""

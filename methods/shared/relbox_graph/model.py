@@ -4,22 +4,26 @@ import abc
 import gc
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import nn
 
 from relbox_graph.draws import Anchors
 from relbox_graph.kernels import reuse_freed_memory
 from relbox_graph.prepared import Layout, PreparedDatabase, prepare
+from relbox_graph.targets import Mean, Target, target_for
 from relbox_graph.text import GLOVE, MINILM
-from relbox_graph.training import Labelled, Schedule, Target, Trainer, predict
-from relbox_sdk import Database, Model, Needs, Profile, Space, Table, Task
+from relbox_graph.training import Labelled, Schedule, Trainer, outputs_by_batch, predict
+from relbox_sdk import Database, Model, Needs, Profile, Space, Table, Task, TaskType
 
 _SMALLEST_BATCH = 16
+_CENTRING_ROWS = 2048
 _TRAINING_SHARE = 0.8
 """The share of a time limit that training may use. The rest is left for predicting."""
 
@@ -59,11 +63,21 @@ def quick_profile(space: Space, **settings: Any) -> Profile:
 
 
 class GraphModel(Model):
+    task_types: ClassVar[Sequence[TaskType]] = (
+        TaskType.BINARY_CLASSIFICATION,
+        TaskType.MULTICLASS_CLASSIFICATION,
+        TaskType.REGRESSION,
+    )
+    regression_metrics = ("mae", "rmse")
+    incremental = True
     needs = Needs(gpu="optional")
 
     @abc.abstractmethod
-    def build(self, layout: Layout, entity_table: str) -> nn.Module:
-        """A new network, called with a `PreparedDatabase` and `Anchors`, that returns one number for each anchor."""
+    def build(self, layout: Layout, task: Task) -> nn.Module:
+        """A new network, called with a `PreparedDatabase` and `Anchors`, that returns each anchor's outputs."""
+
+    def new_target(self, task: Task, labels: pa.Array) -> Target:
+        return target_for(task, labels.to_numpy(), always_scale=self.context.settings["standardise_labels"])
 
     def schedule(self, train_rows: int) -> Schedule:
         """The training schedule. Its fields come from the configuration, or else from the profile's settings."""
@@ -86,18 +100,19 @@ class GraphModel(Model):
     ) -> None:
         deadline = time.monotonic() + _TRAINING_SHARE * (time_limit or math.inf)
         settings, device = self.context.settings, self.context.device
-        prepared = self._open(db, None)
+        self._set_up()
+        prepared = self.context.cache["database"] = PreparedDatabase(db, self.context)
         self.layout, self.seed = prepared.layout, seed
         train = self._labelled(task, train_table, None)
         val = self._labelled(task, val_table, settings["checkpoint_rows"]) if val_table else None
-        self.target = Target.of(task, train[1], standardise=settings["standardise_labels"])
+        self.target = self.new_target(task, train[1])
         schedule = self.schedule(len(train_table))
         while True:
             torch.manual_seed(seed)
-            self.network = self.build(self.layout, task.entity_table)
+            self.network = self.build(self.layout, task)
             try:
                 self.notes["epoch"] = Trainer(self.network.to(device), prepared, self.target, schedule, device).run(
-                    train, val, seed=seed, deadline=deadline, progress=self.context.progress
+                    task, train, val, seed=seed, deadline=deadline, progress=self.context.progress
                 )
                 break
             except torch.OutOfMemoryError:
@@ -108,11 +123,16 @@ class GraphModel(Model):
             print(f"Out of device memory; starting again with batches of {schedule.batch_size}.")
             gc.collect()
         self.batch_size = schedule.batch_size
+        if isinstance(self.target, Mean):
+            # The last steps of training leave all outputs a little high or low, which would add up in a total.
+            anchors, _ = self._labelled(task, train_table, _CENTRING_ROWS)
+            outputs = torch.cat(list(outputs_by_batch(self.network, prepared, anchors, self.batch_size)))
+            self.target = self.target.centred(outputs.cpu(), float(train[1].to_numpy().mean()))
         # A saved predictor must open on a machine without a GPU.
         self.network.cpu()
 
     def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
-        prepared, anchors = self._open(db, self.layout), self._anchors(task, table)
+        prepared, anchors = self._open(db), self._anchors(task, table)
         predictions = predict(self.network.to(self.context.device), prepared, self.target, anchors, self.batch_size)
         self.network.cpu()
         return predictions
@@ -121,15 +141,23 @@ class GraphModel(Model):
         torch.set_num_threads(self.context.threads)
         reuse_freed_memory()
 
-    def _open(self, db: Database, layout: Layout | None) -> PreparedDatabase:
-        self._set_up()
-        return PreparedDatabase(db, self.context, layout)
+    def _open(self, db: Database) -> PreparedDatabase:
+        """The database stays open from step to step, and takes in each step's new rows."""
+        opened = self.context.cache.get("database")
+        if opened and opened.folder == db.prepared:
+            opened.extend(db)
+        else:
+            self._set_up()
+            opened = self.context.cache["database"] = PreparedDatabase(db, self.context, self.layout)
+        return opened
 
     def _anchors(self, task: Task, table: Table) -> Anchors:
         return Anchors.keyed(table.numpy(task.entity_col), table.numpy(task.time_col), self.seed)
 
     def _labelled(self, task: Task, table: Table, limit: int | None) -> Labelled:
-        anchors, labels = self._anchors(task, table), table.read([task.target_col])[0].to_numpy().astype(float)
+        anchors, labels = self._anchors(task, table), table.read([task.target_col])[0].combine_chunks()
+        if not limit:
+            return anchors, labels
         # The anchors' keys are random numbers, so the anchors with the smallest keys are a random sample.
-        chosen = np.sort(np.argsort(anchors.keys)[:limit]) if limit else slice(None)
-        return anchors[chosen], labels[chosen]
+        chosen = np.sort(np.argsort(anchors.keys)[:limit])
+        return anchors[chosen], labels.take(chosen)

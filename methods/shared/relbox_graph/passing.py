@@ -16,6 +16,8 @@ from relbox_graph.prepared import Layout, PreparedDatabase
 from relbox_graph.rows import RowEncoder
 from relbox_graph.sampler import Counts, Subgraphs, sample
 from relbox_graph.sparse import Edges, gather
+from relbox_graph.targets import output_width
+from relbox_sdk import Task
 
 States = Mapping[str, Tensor]
 """A vector for each of a table's first nodes."""
@@ -48,18 +50,17 @@ class MessagePassing(nn.Module):
     def __init__(
         self,
         layout: Layout,
-        entity_table: str,
+        task: Task,
         layers: Sequence[Layer],
         *,
         channels: int,
-        num_neighbors: int,
-        hops: int,
+        fanouts: Sequence[int] = (),
         settings: Mapping[str, Any],
         bidirectional: bool = False,
     ) -> None:
         super().__init__()
-        self.entity_table = entity_table
-        self.fanouts = [num_neighbors // 2**hop for hop in range(hops)]
+        self.entity_table = task.entity_table
+        self.fanouts = fanouts
         self.bidirectional = bidirectional
         self.tables, self.timed = list(layout.columns), list(layout.schema.timed)
         self.row_encoders = nn.ModuleList(
@@ -67,28 +68,35 @@ class MessagePassing(nn.Module):
             for columns in layout.columns.values()
         )
         self.age_encoders = nn.ModuleList(AgeEncoder(channels) for _ in self.timed)
-        connected = any(relation.target == entity_table for relation in layout.schema.relations)
+        connected = any(relation.target == self.entity_table for relation in layout.schema.relations)
         self.layers = nn.ModuleList(layers if connected else [])
-        self.head = nn.Linear(channels, 1)
+        self.head = nn.Linear(channels, output_width(task))
 
     def sample(self, prepared: PreparedDatabase, anchors: Anchors) -> Subgraphs:
         subgraphs = sample(prepared.graph, self.entity_table, anchors, self.fanouts)
         return subgraphs.bidirectional() if self.bidirectional else subgraphs
 
     def forward(self, prepared: PreparedDatabase, anchors: Anchors) -> Tensor:
-        subgraphs = self.sample(prepared, anchors)
-        needed: list[Counts] = [{self.entity_table: len(anchors)}]
+        states = self.states(prepared, anchors, self.sample(prepared, anchors), {self.entity_table: len(anchors)})
+        return self.head(states[self.entity_table])
+
+    def states(self, prepared: PreparedDatabase, anchors: Anchors, subgraphs: Subgraphs, wanted: Counts) -> States:
+        """The last layer's states of the wanted nodes. Each layer updates only the nodes that those depend on."""
+        needed = [wanted]
         for layer in reversed(self.layers):
             needed.insert(0, layer.inputs(subgraphs, needed[0]))
-        states = {
+        states = self.inputs(prepared, anchors, subgraphs, needed[0])
+        for layer, counts in zip(self.layers, needed[1:], strict=True):
+            states = layer(states, subgraphs, counts)
+        return states
+
+    def inputs(self, prepared: PreparedDatabase, anchors: Anchors, subgraphs: Subgraphs, counts: Counts) -> States:
+        return {
             table: self.encode(
                 prepared, table, subgraphs.rows[table][:count], anchors.times[subgraphs.owners[table][:count]]
             )
-            for table, count in needed[0].items()
+            for table, count in counts.items()
         }
-        for layer, counts in zip(self.layers, needed[1:], strict=True):
-            states = layer(states, subgraphs, counts)
-        return self.head(states[self.entity_table]).squeeze(1)
 
     def encode(self, prepared: PreparedDatabase, table: str, rows: np.ndarray, cutoffs: np.ndarray) -> Tensor:
         """Each distinct row and each distinct age is encoded once, however many subgraphs hold it."""
@@ -98,6 +106,10 @@ class MessagePassing(nn.Module):
             positions, days = pd.factorize(prepared.graph.age_days(table, rows, cutoffs))
             lookups.append((self.age_encoders[self.timed.index(table)](days), positions))
         return gather(*lookups)
+
+
+def halving(num_neighbors: int, hops: int) -> list[int]:
+    return [num_neighbors // 2**hop for hop in range(hops)]
 
 
 def message(edges: Edges, x: Tensor, weight: Tensor, mode: str = "sum") -> Tensor:

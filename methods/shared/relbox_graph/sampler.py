@@ -1,7 +1,7 @@
 """Temporal neighbour sampling: a separate subgraph for each anchor, with no neighbour later than the anchor."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,23 +51,35 @@ class Subgraphs:
         return replace(self, edges=merged)
 
 
+Draw = Callable[[int, Relation, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""Takes a hop, a relation, and the anchors and rows of some nodes. Gives ascending nodes, and a neighbour for each."""
+
+
 def sample(graph: Graph, table: str, anchors: Anchors, fanouts: Sequence[int]) -> Subgraphs:
     """At each hop, every new node draws up to that hop's fan-out of neighbours along each relation, uniformly."""
+
+    def draw(hop: int, relation: Relation, owners: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        keys = derive(derive(anchors.keys[owners], rows), graph.relations.index(relation))
+        return next(graph.neighbours([relation], rows, anchors.times[owners], keys, fanouts[hop]))[1:]
+
+    return grow(graph, table, anchors, len(fanouts), draw)
+
+
+def grow(graph: Graph, table: str, anchors: Anchors, hops: int, draw: Draw) -> Subgraphs:
+    """The subgraphs that result when, at each hop, every new node calls `draw` for each relation into it."""
     count = len(anchors)
     owners, rows = {table: np.arange(count)}, {table: anchors.rows}
     frontier = {table: 0}
     sources, targets = defaultdict(list), defaultdict(list)
-    for fanout in fanouts:
+    for hop in range(hops):
         found = defaultdict(list)
         for name, first in frontier.items():
             owner, row = owners[name][first:], rows[name][first:]
-            cutoffs, keys = anchors.times[owner], derive(anchors.keys[owner], row)
-            for each in graph.into(name):
-                relation_keys = derive(keys, graph.relations.index(each))
-                for relation, nodes, neighbours in graph.neighbours([each], row, cutoffs, relation_keys, fanout):
-                    if len(nodes):
-                        targets[relation].append(first + nodes)
-                        found[relation.source].append((relation, neighbours.astype(np.int64) * count + owner[nodes]))
+            for relation in graph.into(name):
+                nodes, neighbours = draw(hop, relation, owner, row)
+                if len(nodes):
+                    targets[relation].append(first + nodes)
+                    found[relation.source].append((relation, neighbours.astype(np.int64) * count + owner[nodes]))
         frontier = {}
         for name, parts in found.items():
             known = rows[name] * count + owners[name] if name in rows else np.empty(0, np.int64)

@@ -14,7 +14,6 @@ from tokenizers import Tokenizer, Truncation
 from torch import Tensor
 from torch.nn import functional
 
-from relbox_graph.kernels import mixed_precision
 from relbox_graph.sparse import Edges
 from relbox_sdk import Weights
 
@@ -110,7 +109,8 @@ class Bert:
         for position, ids in enumerate(tokens):
             by_length[len(ids)].append(position)
         vectors = np.empty((len(texts), self.width), np.float32)
-        with torch.no_grad(), mixed_precision(self._device):
+        # In float32, because in bfloat16 a text's vector would depend on the texts that arrived with it.
+        with torch.no_grad():
             for length, positions in by_length.items():
                 for batch in np.array_split(positions, -(-len(positions) * length // _BATCH_TOKENS)):
                     ids = torch.tensor([tokens[position] for position in batch], device=self._device)

@@ -2,21 +2,23 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.optim.adam import adam
 
 from relbox_graph.draws import Anchors
 from relbox_graph.kernels import mixed_precision
 from relbox_graph.prepared import PreparedDatabase
+from relbox_graph.targets import Target
 from relbox_sdk import Task
 
-Labelled = tuple[Anchors, np.ndarray]
+Labelled = tuple[Anchors, pa.Array]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,39 +33,6 @@ class Schedule:
     cpu_bfloat16: bool = False
 
 
-@dataclass(frozen=True)
-class Target:
-    """How a network's output relates to the labels."""
-
-    task: Task
-    low: float = 0
-    high: float = 1
-    centre: float = 0
-    scale: float = 1
-
-    @classmethod
-    def of(cls, task: Task, labels: np.ndarray, *, standardise: bool) -> "Target":
-        if task.is_binary:
-            return cls(task)
-        low, median, high = map(float, np.percentile(labels, [2, 50, 98]))
-        if not standardise:
-            return cls(task, low, high)
-        return cls(task, low, high, median, float(np.abs(labels.clip(low, high) - median).mean()) or 1.0)
-
-    def loss(self, outputs: Tensor, labels: np.ndarray) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits if self.task.is_binary else functional.l1_loss
-        return loss(outputs, torch.from_numpy((labels - self.centre) / self.scale).to(outputs))
-
-    def predictions(self, outputs: Tensor) -> np.ndarray:
-        outputs = outputs.cpu().double()
-        values = outputs.sigmoid() if self.task.is_binary else outputs * self.scale + self.centre
-        return values.clamp(self.low, self.high).numpy()
-
-    def error(self, predictions: np.ndarray, labels: np.ndarray) -> float:
-        metric = self.task.kind.metrics[self.task.metric]
-        return metric.error(metric(labels, predictions))
-
-
 class Trainer:
     """Trains with torch's `adam` function. The optimiser class is avoided because its imports take seconds."""
 
@@ -74,10 +43,10 @@ class Trainer:
         self.schedule, self.device = schedule, device
         self._moments: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
 
-    def step(self, anchors: Anchors, labels: np.ndarray) -> float:
+    def step(self, anchors: Anchors, labels: pa.Array) -> Tensor:
         with mixed_precision(self.device, on_cpu=self.schedule.cpu_bfloat16):
             outputs = self.network(self.prepared, anchors)
-        loss = self.target.loss(outputs.float(), labels)
+        loss = self.target.loss(outputs, labels)
         loss.backward()
         used = [parameter for parameter in self.network.parameters() if parameter.grad is not None]
         if self.schedule.gradient_norm:
@@ -100,10 +69,17 @@ class Trainer:
             )
         for each in used:
             each.grad = None
-        return loss.item()
+        return loss.detach()
 
     def run(
-        self, train: Labelled, val: Labelled | None, *, seed: int, deadline: float, progress: Callable[[int, int], None]
+        self,
+        task: Task,
+        train: Labelled,
+        val: Labelled | None,
+        *,
+        seed: int,
+        deadline: float,
+        progress: Callable[[int, int], None],
     ) -> int:
         """Leave the network at its best epoch on `val`, or else at its last, and return that epoch's number."""
         random = np.random.default_rng(seed)
@@ -118,10 +94,12 @@ class Trainer:
             for batch in np.split(order, range(size, len(order), size)):
                 rows = np.resize(batch, max(len(batch), 2))  # BatchNorm needs at least two rows.
                 drawn = Anchors.keyed(anchors.rows[rows], anchors.times[rows], int(random.integers(2**63)))
-                losses.append(self.step(drawn, labels[rows]))
-            line = f"Epoch {epoch}: loss {np.mean(losses):.4f}"
+                losses.append(self.step(drawn, labels.take(rows)))
+            line = f"Epoch {epoch}: loss {torch.stack(losses).mean():.4f}"
             if val:
-                error = self.target.error(predict(self.network, self.prepared, self.target, val[0], size), val[1])
+                predictions = predict(self.network, self.prepared, self.target, val[0], size)
+                metric = task.kind.metrics[task.metric]
+                error = metric.error(metric(task.kind.labels(pa.chunked_array([val[1]])), predictions))
                 line += f", validation error {error:.4g}"
                 # An undefined error, as with labels of one class, counts as a tie.
                 if not error > best_error:
@@ -137,13 +115,12 @@ class Trainer:
 
 
 @torch.no_grad()
-def predict(
-    network: nn.Module, prepared: PreparedDatabase, target: Target, anchors: Anchors, batch_size: int
-) -> np.ndarray:
+def outputs_by_batch(network: nn.Module, prepared: PreparedDatabase, anchors: Anchors, size: int) -> Iterator[Any]:
     """Computes in float32. In bfloat16, rounding would make a prediction depend on the rest of its batch."""
     network.eval()
-    predictions = np.empty(len(anchors))
-    for start in range(0, len(anchors), batch_size):
-        batch = slice(start, start + batch_size)
-        predictions[batch] = target.predictions(network(prepared, anchors[batch]))
-    return predictions
+    for start in range(0, len(anchors), size):
+        yield network(prepared, anchors[start : start + size])
+
+
+def predict(network: nn.Module, prepared: PreparedDatabase, target: Target, anchors: Anchors, size: int) -> np.ndarray:
+    return np.concatenate([target.predictions(each) for each in outputs_by_batch(network, prepared, anchors, size)])

@@ -8,6 +8,7 @@ from graph_samples import (
     redrawn,
     some_anchors,
     tangled,
+    task,
 )
 from graphsage_model import GraphSAGE
 from torch.func import functional_call
@@ -25,7 +26,7 @@ class TestGraphSAGE(GraphMethodChecks):
 def test_the_shortcuts_give_pygs_convolutions_on_all_sampled_nodes(tmp_path, aggr, depth, seed):
     prepared, anchors = opened(tangled(seed), tmp_path), some_anchors(seed)
     config = {"channels": 6, "num_layers": depth, "aggr": aggr, "num_neighbors": 4}
-    network = redrawn(GraphSAGE(config, Context(settings=SMALL)).build(prepared.layout, "user"))
+    network = redrawn(GraphSAGE(config, Context(settings=SMALL)).build(prepared.layout, task()))
     assert network.fanouts == [4, 2, 1][:depth]
     states, edges = plain_inputs(network, prepared, anchors)
     convolution = SAGEConv((6, 6), 6, aggr=aggr)
@@ -36,5 +37,5 @@ def test_the_shortcuts_give_pygs_convolutions_on_all_sampled_nodes(tmp_path, agg
             inputs = (states[relation.source], states[relation.target]), edges[relation]
             sums[relation.target] = sums[relation.target] + functional_call(convolution, weights, inputs)
         states = {name: norm(sums[name]).relu() for name, norm in zip(layer.tables, layer.norms, strict=True)}
-    plain = network.head(states["user"][: len(anchors)]).squeeze(1)
+    plain = network.head(states["user"][: len(anchors)])
     assert_same_function(network(prepared, anchors), plain, network.parameters())

@@ -11,6 +11,7 @@ from graph_samples import (
     redrawn,
     some_anchors,
     tangled,
+    task,
 )
 from relgnn_layers import atomic_routes
 from relgnn_model import RelGNN
@@ -60,10 +61,10 @@ def test_the_shortcuts_give_pygs_convolutions_on_all_routes_and_nodes(tmp_path, 
     prepared, anchors = opened(tangled(seed), tmp_path), some_anchors(seed)
     config = {"channels": 6, "num_model_layers": depth, "num_heads": 3, "aggr": aggr, "num_neighbors": 6}
     method = RelGNN(config | {"subgraph_type": subgraph_type}, Context(settings=SMALL))
-    network = redrawn(method.build(prepared.layout, "user"))
+    network = redrawn(method.build(prepared.layout, task()))
     assert network.fanouts == [6, 3]
     states, edges = plain_inputs(network, prepared, anchors)
     for layer in network.layers:
         states = plain_layer(layer, states, edges)
-    plain = network.head(states["user"][: len(anchors)]).squeeze(1)
+    plain = network.head(states["user"][: len(anchors)])
     assert_same_function(network(prepared, anchors), plain, network.parameters())

@@ -73,6 +73,12 @@ def test_a_missing_time_or_number_stays_missing(tmp_path):
         assert found.dense(np.array([0, 1]), np.nan).any(dim=1).tolist() == [True, False]
 
 
+def test_numbers_far_from_zero_keep_their_differences(tmp_path):
+    (near,), _ = cells(tmp_path, ROWS / 3)
+    (far,), _ = cells(tmp_path, ROWS / 3 + 1e11)
+    np.testing.assert_allclose(far.dense(ROWS, np.nan), near.dense(ROWS, np.nan), atol=1e-4)
+
+
 def test_a_cell_may_hold_several_categories(tmp_path):
     (found,), _ = cells(tmp_path, ["b| a", None, "a|c|a", *["a", "b", "c", "b"] * 9, "c"])
     assert listed(found, [2, 1, 0, 3]) == [["a", "c"], [], ["a", "b"], ["a"]]

@@ -2,6 +2,7 @@ import copy
 import math
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from graph_samples import context, database, labels, table, task, with_prepared
@@ -9,12 +10,13 @@ from torch import nn
 
 from relbox_graph.draws import Anchors
 from relbox_graph.model import GraphModel, paper_profile
-from relbox_graph.training import Schedule, Target, Trainer
+from relbox_graph.targets import Median, Probability, target_for
+from relbox_graph.training import Schedule, Trainer
 from relbox_sdk import TaskType
 
 ANCHORS = Anchors.keyed(np.arange(8), np.zeros(8, int), 0)
 REGRESSION = task(TaskType.REGRESSION)
-UNCLAMPED = Target(REGRESSION, low=-100, high=100)
+UNCLAMPED = Median(low=-100, high=100)
 
 
 class Lookup(nn.Module):
@@ -28,18 +30,20 @@ class Lookup(nn.Module):
         if len(anchors) > self.most_rows:
             raise torch.OutOfMemoryError
         self.batches.append((self.training, anchors))
-        return self.values[torch.tensor(anchors.rows)]
+        return self.values[torch.tensor(anchors.rows), None]
 
 
 def run(network, val=None, deadline=math.inf, **changes):
     schedule = Schedule(**{"batch_size": 8, "epochs": 6, "epoch_steps": 9, "lr": 1.0} | changes)
     trainer = Trainer(network, None, UNCLAMPED, schedule, "cpu")
-    return trainer.run((ANCHORS, np.full(8, 50.0)), val, seed=0, deadline=deadline, progress=lambda *_: None)
+    return trainer.run(
+        REGRESSION, (ANCHORS, pa.array([50.0] * 8)), val, seed=0, deadline=deadline, progress=lambda *_: None
+    )
 
 
 def fit(tmp_path, network, val=None, **changes):
     class Method(GraphModel):
-        def build(self, layout, entity_table):
+        def build(self, layout, task):
             return network
 
     settings = paper_profile(0, epochs=1, **changes).settings
@@ -54,12 +58,12 @@ def test_steps_are_those_of_torchs_adam_with_clipping_and_decay():
     ours.values.data.normal_()
     theirs, targets = copy.deepcopy(ours), np.arange(8) % 2.0
     schedule = Schedule(batch_size=8, epochs=1, epoch_steps=1, lr=0.1, weight_decay=0.1, gradient_norm=0.05)
-    trainer = Trainer(ours, None, Target(task()), schedule, "cpu")
+    trainer = Trainer(ours, None, Probability(), schedule, "cpu")
     optimiser = torch.optim.Adam(theirs.parameters(), lr=0.1, weight_decay=0.1)
     for _ in range(5):
-        trainer.step(ANCHORS, targets)
+        trainer.step(ANCHORS, pa.array(targets))
         optimiser.zero_grad()
-        nn.BCEWithLogitsLoss()(theirs(None, ANCHORS), torch.tensor(targets).float()).backward()
+        nn.BCEWithLogitsLoss()(theirs(None, ANCHORS)[:, 0], torch.tensor(targets).float()).backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 0.05)
         optimiser.step()
     torch.testing.assert_close(ours.values, theirs.values)
@@ -67,10 +71,10 @@ def test_steps_are_those_of_torchs_adam_with_clipping_and_decay():
 
 def test_the_best_epoch_is_restored_and_a_tie_goes_to_the_later():
     network = Lookup()
-    assert run(network, (ANCHORS, np.full(8, 3.2))) == 3  # Each step of Adam moves the values by 1.
+    assert run(network, (ANCHORS, pa.array([3.2] * 8))) == 3  # Each step of Adam moves the values by 1.
     assert network.values[0].item() == pytest.approx(3, abs=1e-3)
     untouched = Anchors.keyed(np.array([100]), np.zeros(1, int), 0)
-    assert run(Lookup(), (untouched, np.ones(1))) == 6
+    assert run(Lookup(), (untouched, pa.array([1.0]))) == 6
 
 
 def test_without_validation_the_last_epoch_is_kept_unless_time_runs_out():
@@ -86,9 +90,9 @@ def test_an_epoch_stops_at_its_step_cap_and_draws_new_keys():
 
 
 def test_regression_is_clamped_in_prediction_and_not_in_the_loss():
-    target = Target.of(REGRESSION, np.arange(101.0), standardise=False)
-    assert target.predictions(torch.tensor([-5.0, 40, 500])).tolist() == [2, 40, 98]
-    assert target.loss(torch.tensor([500.0]), np.array([100.0])).item() == 400
+    target = target_for(REGRESSION, np.arange(101.0), always_scale=False)
+    assert target.predictions(torch.tensor([[-5.0], [40], [500]])).tolist() == [2, 40, 98]
+    assert target.loss(torch.tensor([[500.0]]), pa.array([100.0])).item() == 400
 
 
 def test_running_out_of_device_memory_halves_the_batch_and_is_recorded(tmp_path):
