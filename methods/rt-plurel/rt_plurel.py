@@ -3,17 +3,24 @@
 relational-transformer takes many seconds to import, so the modules that use it are imported when the work starts.
 """
 
+import contextlib
 import dataclasses
+import json
 import math
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from rt_export import Phase, preprocess
+from rt_export import Phase, export
 from rt_recipe import EMBEDDER, QUICK, Recipe
 
-from relbox_sdk import Needs, Profile, Split, System, Task, Weights
+from relbox_sdk import Database, Needs, Profile, Split, System, Table, Task, Weights
+
+if TYPE_CHECKING:
+    from rt_scoring import Scorer
 
 NETWORK = Weights(
     name="rt-plurel",
@@ -47,32 +54,71 @@ class RTPluRel(System):
         name: Profile(settings=dataclasses.asdict(recipe), weights=[NETWORK, TEXT_ENCODER])
         for name, recipe in {"quick": QUICK, "paper": Recipe()}.items()
     }
-
-    def prepare(self, task: Task, split: Split, folder: Path) -> None:
-        _require_compiler(self.context.device)
-        encoder = self.context.weights[TEXT_ENCODER.name]
-        preprocess(Phase(task, split), folder, embedder=encoder, device=self.context.device)
+    regression_metrics = ("mae", "rmse")
+    # The sampler and the column statistics depend on the whole export, so a prediction would depend on later events.
+    takes_events = False
 
     def run(
         self, task: Task, inner_split: Split, outer_split: Split, *, seed: int, time_limit: float | None = None
     ) -> np.ndarray:
-        from rt_scoring import Scorer
-        from rt_training import choose_step, retrain
-
         _require_compiler(self.context.device)
-        recipe = Recipe(**self.context.settings)
-        inner, outer = Phase(task, inner_split), Phase(task, outer_split)
-        start, device = self.context.weights[NETWORK.name], self.context.device
-        workers = min(16, self.context.threads - 1)
+        from rt_training import choose_step, read_checkpoint, retrain
+
+        recipe, start, workers = self._recipe, self.context.weights[NETWORK.name], self._workers
         # A fresh folder, because the library resumes from whatever it finds in its own.
         with tempfile.TemporaryDirectory() as scratch:
-            step, tuned = choose_step(inner, start, Path(scratch), recipe, seed=seed, workers=workers)
-            errors = Scorer(inner, tuned, recipe, device=device, workers=workers).context_errors()
-            context = min(errors, key=errors.__getitem__)
-            steps = math.ceil(step * len(outer.fitted) / len(inner.fitted))
-            self.notes |= {"best_step": step, "refit_steps": steps, "context": dataclasses.asdict(context)}
-            final = retrain(outer, start, Path(scratch), recipe, steps=steps, seed=seed, workers=workers)
-            return Scorer(outer, final, recipe, device=device, workers=workers).predict(context)
+            with self._exported(task, inner_split.db, inner_split.train, inner_split.val) as inner:
+                step, tuned = choose_step(inner, start, Path(scratch), recipe, seed=seed, workers=workers)
+                errors = self._scorer(tuned).context_errors(inner)
+            self.cell_context = min(errors, key=errors.__getitem__)
+            anchors = outer_split.anchors(task, "test")
+            with self._exported(task, outer_split.db, outer_split.train_and_val, anchors) as outer:
+                steps = math.ceil(step * len(outer.fitted) / len(inner.fitted))
+                self.notes |= {
+                    "best_step": step,
+                    "refit_steps": steps,
+                    "context": dataclasses.asdict(self.cell_context),
+                }
+                final = retrain(outer, start, Path(scratch), recipe, steps=steps, seed=seed, workers=workers)
+                self.network_sizes, self.network_weights = read_checkpoint(final)
+                return self._final_scorer().predict(outer, self.cell_context)
+
+    def predict(self, task: Task, db: Database, table: Table) -> np.ndarray:
+        assert self.context.split
+        with self._exported(task, db, self.context.split.train_and_val, table) as phase:
+            return self._final_scorer().predict(phase, self.cell_context)
+
+    @property
+    def _recipe(self) -> Recipe:
+        return Recipe(**{**self.context.settings, **self.config})
+
+    @property
+    def _workers(self) -> int:
+        return min(16, self.context.threads - 1)
+
+    @contextlib.contextmanager
+    def _exported(self, task: Task, db: Database, known: Table, scored: Table) -> Iterator[Phase]:
+        from rt_text import TextEmbedder
+
+        if "embedder" not in self.context.cache:
+            self.context.cache["embedder"] = TextEmbedder(self.context.weights[TEXT_ENCODER.name], self.context.device)
+        with tempfile.TemporaryDirectory() as folder:
+            phase = Phase(task, db, known, scored, Path(folder))
+            export(phase, self.context.cache["embedder"])
+            yield phase
+
+    def _scorer(self, checkpoint: Path) -> "Scorer":
+        from rt_scoring import Scorer
+
+        return Scorer(checkpoint, self._recipe, device=self.context.device, workers=self._workers)
+
+    def _final_scorer(self) -> "Scorer":
+        if "scorer" not in self.context.cache:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "config.json").write_text(json.dumps({"model": self.network_sizes}))
+                Path(folder, "model.safetensors").write_bytes(self.network_weights)
+                self.context.cache["scorer"] = self._scorer(Path(folder))
+        return self.context.cache["scorer"]
 
 
 def _require_compiler(device: str) -> None:

@@ -1,9 +1,11 @@
 """Fine-tuning through `rt.train.main`: finding the best number of steps, and training for a given number."""
 
+import contextlib
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import rt.train
 import torch
@@ -12,6 +14,10 @@ from rt.model.checkpoints import MODEL_DIM_KEYS
 from rt_export import DATABASE, Phase
 from rt_recipe import EMBEDDER, WALK_LENGTH, WALKS, Recipe
 from safetensors import safe_open
+
+from relbox_sdk.metrics import RMSE
+
+_LOSSES = {"roc_auc": "bce", "mae": "l1", "rmse": "huber"}
 
 
 def choose_step(phase: Phase, start: Path, out: Path, recipe: Recipe, *, seed: int, workers: int) -> tuple[int, Path]:
@@ -22,7 +28,7 @@ def choose_step(phase: Phase, start: Path, out: Path, recipe: Recipe, *, seed: i
         "eval_freq": recipe.steps_between_checks,
         "early_stop_after_steps": recipe.patience_steps,
     }
-    folder = _train(_arguments(phase, start, out, recipe, seed, workers) | selection)
+    folder = _train(phase, _arguments(phase, start, out, recipe, seed, workers) | selection)
     best = folder / f"best_swa_{'clf' if phase.task.is_binary else 'reg'}.safetensors"
     if not best.exists():
         return 0, start
@@ -35,13 +41,30 @@ def retrain(phase: Phase, start: Path, out: Path, recipe: Recipe, *, steps: int,
     if not steps:
         return start
     fixed = {"total_steps": steps, "eval_splits": [], "eval_freq": None, "early_stop_after_steps": None}
-    return _train(_arguments(phase, start, out, recipe, seed, workers) | fixed) / "latest_swa.safetensors"
+    return _train(phase, _arguments(phase, start, out, recipe, seed, workers) | fixed) / "latest_swa.safetensors"
 
 
-def _train(arguments: Mapping[str, Any]) -> Path:
+def read_checkpoint(checkpoint: Path) -> tuple[dict[str, Any], bytes]:
+    """The network's sizes, and the content of its weights file."""
+    config, weights = resolve_checkpoint(checkpoint)
+    return config["model"], weights.read_bytes()
+
+
+@contextlib.contextmanager
+def _squared_error() -> Iterator[None]:
+    """The library has no loss for the mean. This puts the squared error in place of its Huber loss and of its MAE."""
+    with (
+        mock.patch("rt.model.net.F.huber_loss", torch.nn.functional.mse_loss),
+        mock.patch("rt.train._train.metric_for", lambda _, labels, outputs: ("rmse", RMSE(labels, outputs))),
+    ):
+        yield
+
+
+def _train(phase: Phase, arguments: Mapping[str, Any]) -> Path:
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGUSR1)}
     try:
-        rt.train.main(**arguments)
+        with _squared_error() if phase.task.metric == "rmse" else contextlib.nullcontext():
+            rt.train.main(**arguments)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -59,7 +82,7 @@ def _arguments(phase: Phase, start: Path, out: Path, recipe: Recipe, seed: int, 
     narrow, wide = min(recipe.widths), max(recipe.widths)
     sampling = {
         "db_task_list": [(DATABASE, phase.label_table)],
-        "pre_dir": str(phase.split.prepared),
+        "pre_dir": str(phase.folder),
         "num_workers": workers,
         "prefetch_factor": 2,
         "num_walks": WALKS,
@@ -74,7 +97,7 @@ def _arguments(phase: Phase, start: Path, out: Path, recipe: Recipe, seed: int, 
         "materialize_attn_masks": True,
         "load_ckpt_path": str(start),
         # Optimisation.
-        "loss_fn": "bce" if phase.task.is_binary else "l1",
+        "loss_fn": _LOSSES[phase.task.metric],
         "optimizer": "muon",
         "lr": 5e-4,
         "wd": 0.1,
