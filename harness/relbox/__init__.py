@@ -8,15 +8,17 @@ from relbox.core.errors import RelboxError
 if TYPE_CHECKING:
     from relbox.boards.assembly import leaderboard
     from relbox.workflows.bench.request import bench
+    from relbox.workflows.compare import compare
     from relbox.workflows.forecast.forecast import predict
     from relbox.workflows.notebook import load_predictions, load_task
 
 __version__ = "0.1.0"
-__all__ = ["RelboxError", "bench", "leaderboard", "load_predictions", "load_task", "predict"]
+__all__ = ["RelboxError", "bench", "compare", "leaderboard", "load_predictions", "load_task", "predict"]
 
 # Imported on use, so that a command loads only what it needs.
 _MODULES = {
     "bench": "workflows.bench.request",
+    "compare": "workflows.compare",
     "leaderboard": "boards.assembly",
     "load_predictions": "workflows.notebook",
     "load_task": "workflows.notebook",

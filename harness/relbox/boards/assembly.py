@@ -10,7 +10,7 @@ import numpy as np
 
 from relbox.boards import paper as published
 from relbox.boards.choices import Choices
-from relbox.boards.comparable import UNSEALED, asked_for, comparable, split_by_seal
+from relbox.boards.comparable import asked_for, comparable, split_by_seal
 from relbox.boards.entrants import (
     Entrant,
     Versions,
@@ -21,15 +21,15 @@ from relbox.boards.entrants import (
     only_on,
     versions_by_row,
 )
-from relbox.boards.explanations import Explainer
+from relbox.boards.explanations import Explainer, on_trust
 from relbox.boards.ranking import ANCHOR, Board, rank
 from relbox.boards.relarena import read_relarena
-from relbox.boards.runs import BoardRun, Note, from_record, is_possible, kinds_text, refusal
+from relbox.boards.runs import BoardRun, Note, from_stored, is_possible, kinds_text, refusal
 from relbox.boards.scores import Score, score_of
 from relbox.boards.wording import count, listing, score_texts
 from relbox.core.declaration import called_with
 from relbox.core.errors import RelboxError
-from relbox.records.store import read_records
+from relbox.records.store import read_runs
 
 FEW_TASKS = 10
 
@@ -158,6 +158,7 @@ def _ranked(methods: list[Versions], choices: Choices, notes: list[Note], name: 
         choices=choices,
     )
     notes.extend(map(Note, _caveats(board)))
+    notes.extend(on_trust(scores))
     return board
 
 
@@ -184,14 +185,15 @@ def read_results(choices: Choices, notes: list[Note]) -> list[BoardRun]:
 
 
 def _own_results(folder: Path, notes: list[Note]) -> list[BoardRun]:
-    records, problems = read_records(folder)
+    stored, problems = read_runs(folder)
     notes.extend(map(Note, problems))
     results = []
-    for record in records:
+    for run in stored:
+        record = run.record
         if record.status == "ok" and (record.test_score is None or not is_possible(record.metric, record.test_score)):
             notes.append(Note(f"Left out the damaged run {record.run_id}: its {record.metric} is {record.test_score}."))
         else:
-            results.append(from_record(record))
+            results.append(from_stored(run))
     return results
 
 
@@ -211,18 +213,6 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
                 f"The Elo gap just above {' and above '.join(dict.fromkeys(swept))} is a cautious guess: the methods "
                 "below it lost every game to those above, so the fit adds one imaginary task on which all tie."
             )
-    if unsealed := [row.method for row in rows if not row.sealed]:
-        whose = "These scores" if len(unsealed) == len(rows) else f"The scores of {listing(unsealed)}"
-        yield f"{whose} are unsealed: {UNSEALED}"
-    if any(run.unisolated for run in runs):
-        yield "No isolation: these runs used the local runtime, where nothing keeps a method from the test labels."
-    if any(run.source == "published" for run in runs):
-        yield published.CREDIT
-    if any(run.source == "imported" and not run.data_fingerprint for run in runs):
-        yield (
-            f"RelArena's results were not run here. They count as the {published.PROFILE} profile on "
-            f"{published.DATA_STATE} data, and their times leave out cached preprocessing."
-        )
     timed = [run for run in runs if run.total_seconds]
     machines = {(run.device, run.record and (run.record.hardware.cpu, run.record.hardware.cpus)) for run in timed}
     if len(machines) > 1:

@@ -1,13 +1,16 @@
-"""The notes on methods and tasks that a board leaves out, with the commands that would complete them."""
+"""The notes on what a board leaves out, with the commands that would complete it, and on how far to trust it."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from os.path import normpath
 from pathlib import Path
 
+from relbox.boards import paper
 from relbox.boards.choices import DEFAULT_FOLDER
+from relbox.boards.comparable import UNSEALED
 from relbox.boards.entrants import Entrant, Versions, kinds_run, kinds_taken
 from relbox.boards.runs import TASK_TYPES, BoardRun, Note, built_in_names, kinds_text
+from relbox.boards.scores import Score
 from relbox.boards.wording import count, listing
 from relbox.records.record import config_words
 
@@ -92,6 +95,25 @@ class Explainer:
         words += ["--relbench3", "SOURCE"] if self.relbench3_tasks.intersection(tasks) else []
         words += [] if self.folder == DEFAULT_FOLDER else ["--results", str(self.folder)]
         return shlex.join(words)
+
+
+def on_trust(scores: Mapping[str, Sequence[Score]]) -> Iterator[Note]:
+    """What the scores, given by method, do not promise."""
+    runs = [run for cells in scores.values() for score in cells for run in score.runs]
+    if unsealed := [method for method, cells in scores.items() if not all(score.sealed for score in cells)]:
+        whose = "These scores" if not any(run.sealed for run in runs) else f"Scores of {listing(unsealed)}"
+        yield Note(f"{whose} are unsealed: {UNSEALED}")
+    if any(run.unisolated for run in runs):
+        yield Note(
+            "No isolation: these runs used the local runtime, where nothing keeps a method from the test labels."
+        )
+    if any(run.source == "published" for run in runs):
+        yield Note(paper.CREDIT)
+    if any(run.source == "imported" and not run.data_fingerprint for run in runs):
+        yield Note(
+            f"RelArena's results were not run here. They count as the {paper.PROFILE} profile on "
+            f"{paper.DATA_STATE} data, and their times leave out cached preprocessing."
+        )
 
 
 def _failure(failed: list[BoardRun]) -> str:

@@ -1,37 +1,20 @@
 """A leaderboard as text: for a terminal, as Markdown, LaTeX, CSV or JSON lines, and in RelArena's schema."""
 
-import json
-import re
-import textwrap
-from collections.abc import Collection
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
+from relbox.boards import documents
 from relbox.boards.assembly import Leaderboard
+from relbox.boards.documents import Best, Section
 from relbox.boards.ranking import Board, BoardRow
 from relbox.boards.relarena import relarena_rows
 from relbox.boards.scores import Score
-from relbox.boards.wording import MISSING, count, duration, listing, one_line, range_text
+from relbox.boards.wording import MISSING, count, duration, listing, range_text
 from relbox.core.errors import RelboxError
-from relbox.core.spreadsheets import csv_text
 from relbox_sdk.metrics import METRICS
 
 GRID_TASKS = 5
 """A terminal has room for the scores of so many tasks side by side."""
-LATEX_ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    # At the start of a row, these would be read as options of the line break before it.
-    "[": "{[}",
-    "*": "{*}",
-}
-_TEXT_COLUMNS = {"Method", "Marks", "Task", "Metric", "Runs"}
-Table = list[dict[str, str]]
-Style = Literal["table", "markdown", "latex"]
 
 
 def summary(board: Leaderboard) -> str:
@@ -65,7 +48,7 @@ def _number(value: float | None, spec: str) -> str:
 
 
 def _with_spread(board: Leaderboard, score: Score) -> str:
-    return board.score_text(score) + ("" if score.seed_sd is None else f" ± {score.seed_sd:.2g}")
+    return board.score_text(score) + score.spread_text
 
 
 def _ordered_scores(board: Leaderboard) -> list[Score]:
@@ -78,7 +61,6 @@ def _run_ids(score: Score) -> list[str]:
 
 
 def score_cells(board: Leaderboard, score: Score) -> dict[str, str]:
-    failed = sum(run.failed_trials for run in score.runs)
     return {
         "Task": score.task,
         "Metric": METRICS[score.metric].title,
@@ -89,7 +71,7 @@ def score_cells(board: Leaderboard, score: Score) -> dict[str, str]:
         "Default": board.score_texts[score.task][score.default_score],
         "Time": duration(score.seconds),
         "Runs": listing(_run_ids(score), limit=1),
-        "Marks": count(failed, "failed trial") if failed else "",
+        "Marks": count(score.failed_trials, "failed trial") if score.failed_trials else "",
     }
 
 
@@ -98,7 +80,7 @@ def _grid_cells(board: Leaderboard, method: str) -> dict[str, str]:
     return {"Method": method} | {heading.replace("/", "/\n", 1): text for heading, text in headed.items()}
 
 
-def _sections(main: Leaderboard, *, scores: bool, grid: bool = True) -> list[tuple[str, Table]]:
+def _sections(main: Leaderboard, *, scores: bool, grid: bool = True) -> list[Section]:
     sections = []
     for board in (main, *main.apart):
         sections += [(_title(board, each), [board_cells(row) for row in each.rows]) for each in board.distinct_boards]
@@ -125,72 +107,28 @@ def _scores_title(board: Leaderboard) -> str:
     return _heading(board, f"Test scores{spread}")
 
 
-def table(rows: Table, style: Style, left: Collection[str] = _TEXT_COLUMNS) -> str:
-    """Rows by column heading, escaped, and without the columns that are empty. Those in `left` are aligned left."""
-    columns = [name for name in rows[0] if any(row[name] not in ("", MISSING) for row in rows)]
-    escape = {"table": one_line, "markdown": _markdown_text, "latex": _latex_text}[style]
-    lines = [[escape(row[name]) for name in columns] for row in rows]
-    if style == "latex":
-        return _tabular(columns, lines, left)
-    from tabulate import tabulate  # The other formats need not wait for it.
-
-    return tabulate(
-        lines,
-        headers=[(" " if style == "markdown" else "\n").join(map(escape, name.split("\n"))) for name in columns],
-        tablefmt="pipe" if style == "markdown" else "simple",
-        colalign=["left" if name in left else "right" for name in columns],
-        disable_numparse=True,
-    )
-
-
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", one_line(text))
-
-
 def terminal(board: Leaderboard, *, scores: bool = False) -> str:
-    parts = [one_line(summary(board))]
-    parts += [f"{one_line(title)}\n{table(rows, 'table')}" for title, rows in _sections(board, scores=scores)]
-    lines = []
-    for note in board.all_notes:
-        text, *command = note.lines()
-        lines += [textwrap.fill(text, 110, subsequent_indent="  ", break_on_hyphens=False), *command]
-    return "\n\n".join([*parts, "\n".join(["Notes", *lines])] if lines else parts) + "\n"
+    return documents.terminal(summary(board), _sections(board, scores=scores), board.all_notes)
 
 
 def markdown(board: Leaderboard, *, scores: bool = False) -> str:
-    parts = [_markdown_text(summary(board))]
-    for title, rows in _sections(board, scores=scores):
-        parts += [f"## {_markdown_text(title)}", table(rows, "markdown")]
-    parts += ["## Notes"] if board.all_notes else []
-    for note in board.all_notes:
-        parts += [f"- {_markdown_text(note.text)}", *([f"      {one_line(note.command)}"] if note.command else [])]
-    return "\n\n".join(parts) + "\n"
+    return documents.markdown(summary(board), _sections(board, scores=scores), board.all_notes)
 
 
 def latex(main: Leaderboard, *, scores: bool = False) -> str:
-    """Each table as a `tabular` under a comment. Without `scores`, a line holds a task's scores, the best in bold."""
-    tables = [(title, table(rows, "latex")) for title, rows in _sections(main, scores=scores, grid=False)]
+    """Without `scores`, each board is followed by a table with a line for each task, the best score in bold."""
+    sections = _sections(main, scores=scores, grid=False)
     for board in () if scores else (main, *main.apart):
-        methods, lines = [row.method for row in board.all.rows], []
-        for cells in zip(*(board.scores[method] for method in methods), strict=True):
-            best = min(cell.error for cell in cells)
-            texts = [(_latex_text(_with_spread(board, cell)), cell.error == best) for cell in cells]
-            names = map(_latex_text, (cells[0].task, METRICS[cells[0].metric].title))
-            lines.append([*names, *(rf"\textbf{{{text}}}" if bold else text for text, bold in texts)])
-        tables.append((_scores_title(board), _tabular(["Task", "Metric", *methods], lines, _TEXT_COLUMNS)))
-    top = f"% {one_line(summary(main))} Needs \\usepackage{{booktabs}}.\n"
-    return top + "".join(f"\n% {one_line(title)}\n{text}\n" for title, text in tables)
+        by_task = zip(*(board.scores[row.method] for row in board.all.rows), strict=True)
+        sections.append((_scores_title(board), [_task_cells(board, cells) for cells in by_task]))
+    return documents.latex(summary(main), sections)
 
 
-def _tabular(columns: list[str], lines: list[list[str]], left: Collection[str]) -> str:
-    header, *body = (" & ".join(cells) + r" \\" for cells in [list(map(_latex_text, columns)), *lines])
-    alignment = "".join("l" if name in left else "r" for name in columns)
-    top = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
-    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}"])
-
-
-def _latex_text(text: str) -> str:
-    return "".join(LATEX_ESCAPES.get(letter, letter) for letter in one_line(text))
+def _task_cells(board: Leaderboard, scores: Sequence[Score]) -> dict[str, str]:
+    best = min(score.error for score in scores)
+    # The space keeps a method that is called Task or Metric apart from those columns.
+    texts = {f"{each.method} ": (Best if each.error == best else str)(_with_spread(board, each)) for each in scores}
+    return {"Task": scores[0].task, "Metric": METRICS[scores[0].metric].title} | texts
 
 
 def _objects(main: Leaderboard, *, scores: bool) -> list[dict[str, Any]]:
@@ -207,11 +145,11 @@ def _objects(main: Leaderboard, *, scores: bool) -> list[dict[str, Any]]:
 
 
 def json_lines(board: Leaderboard, *, scores: bool = False) -> str:
-    return "".join(json.dumps(each) + "\n" for each in _objects(board, scores=scores))
+    return documents.json_lines(_objects(board, scores=scores))
 
 
 def csv_table(board: Leaderboard, *, scores: bool = False) -> str:
-    return _csv(_objects(board, scores=scores))
+    return documents.csv_table(_objects(board, scores=scores))
 
 
 def relarena_table(board: Leaderboard) -> str:
@@ -219,13 +157,4 @@ def relarena_table(board: Leaderboard) -> str:
     runs = [(each.name, result) for each in board.entrants for result in each.results if result.source != "published"]
     if not runs:
         raise RelboxError("There are no runs to export: published figures have no trials.")
-    return _csv([row for name, result in runs for row in relarena_rows(name, result)])
-
-
-def _csv(rows: list[dict[str, Any]]) -> str:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    return csv_text([columns, *([_csv_cell(row.get(name)) for name in columns] for row in rows)])
-
-
-def _csv_cell(value: Any) -> Any:
-    return "; ".join(map(str, value)) if isinstance(value, tuple | list) else value
+    return documents.csv_table([row for name, result in runs for row in relarena_rows(name, result)])

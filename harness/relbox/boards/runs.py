@@ -12,6 +12,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.files import value_digest
 from relbox.core.runtimes import is_isolated
 from relbox.core.settings import ASSETS
+from relbox.records.folder import StoredRun
 from relbox.records.record import FinalFit, Record, Trial, variant_name
 from relbox_sdk.kinds import KINDS
 from relbox_sdk.metrics import METRICS
@@ -62,7 +63,12 @@ class BoardRun:
     runtime: str = ""
     device: str = ""
     created: str = ""
-    record: Record | None = None
+    stored: StoredRun | None = None
+    """None for a score that was not run by relbox."""
+
+    @property
+    def record(self) -> Record | None:
+        return self.stored.record if self.stored else None
 
     @property
     def name(self) -> str:
@@ -117,7 +123,8 @@ def built_in_names() -> set[str]:
 _FROM_RECORD = [each.name for each in fields(BoardRun) if each.name in Record.__struct_fields__]
 
 
-def from_record(record: Record) -> BoardRun:
+def from_stored(stored: StoredRun) -> BoardRun:
+    record = stored.record
     return BoardRun(
         **{name: getattr(record, name) for name in _FROM_RECORD},
         source="run",
@@ -125,7 +132,7 @@ def from_record(record: Record) -> BoardRun:
         total_seconds=record.seconds.total,
         prepare_seconds=record.seconds.prepare,
         device=record.hardware.device,
-        record=record,
+        stored=stored,
     )
 
 

@@ -33,6 +33,15 @@ class Score:
     def error(self) -> float:
         return METRICS[self.metric].error(self.score)
 
+    @property
+    def failed_trials(self) -> int:
+        return sum(run.failed_trials for run in self.runs)
+
+    @property
+    def spread_text(self) -> str:
+        """What follows the score where it is written."""
+        return "" if self.seed_sd is None else f" ± {self.seed_sd:.2g}"
+
 
 def score_of(entrant: Entrant, task: str) -> Score:
     runs = entrant.finished[task]

@@ -15,6 +15,7 @@ COMMANDS = {
     "bench": "run methods on tasks and score them",
     "list": "show the built-in methods, suites and tasks",
     "leaderboard": "rank the methods in a results folder",
+    "compare": "compare two methods task by task",
     "report": "write an HTML report with figures",
     "reproduce": "run a recorded result again and compare",
     "logs": "show what a method printed in a run",

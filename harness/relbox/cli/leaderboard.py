@@ -1,4 +1,4 @@
-"""`relbox leaderboard`, and the options that `relbox report` shares with it."""
+"""`relbox leaderboard`, and the options that `relbox report` and `relbox compare` share with it."""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ import sys
 from relbox.boards import formats
 from relbox.boards.assembly import Leaderboard, leaderboard
 from relbox.boards.choices import Choices, Conditions, Inputs, Subsets
+from relbox.boards.runs import Note
 from relbox.cli.arguments import add_options, given
 from relbox.core.settings import Settings
 
@@ -28,22 +29,26 @@ def build(args: argparse.Namespace) -> Leaderboard:
     return leaderboard(**given(args, Choices))
 
 
-def print_notes(board: Leaderboard) -> None:
-    for note in board.all_notes:
+def print_notes(notes: list[Note], output_format: str = "") -> None:
+    """To standard error, unless the output holds them."""
+    for note in [] if output_format in ("table", "markdown") else notes:
         print(*note.lines(), sep="\n", file=sys.stderr)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=[*WRITERS, "relarena"], default="table", help="default: table")
+def add_format(parser: argparse.ArgumentParser, choices: list[str]) -> None:
+    parser.add_argument("--format", choices=choices, default="table", help="default: table")
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="the same as --format json")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_format(parser, [*WRITERS, "relarena"])
     parser.add_argument("--scores", action="store_true", help="give each task's scores, with intervals and run ids")
     add_board_arguments(parser)
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     board = build(args)
-    if args.format not in ("table", "markdown"):
-        print_notes(board)
+    print_notes(board.all_notes, args.format)
     if args.format == "relarena":
         sys.stdout.write(formats.relarena_table(board))
     else:

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     board = build(args)
-    print_notes(board)
+    print_notes(board.all_notes)
     from relbox.boards.report.contents import write_report  # Help and refusals need not wait for matplotlib.
 
     *others, last = write_report(board, args.out, summary=args.summary)

@@ -9,7 +9,7 @@ from relbox.core.errors import RelboxError
 
 
 def paired(a, b, *inputs, **choices):
-    return [(first.score, second.score) for first, second in pair(a, b, Choices(*inputs, **choices))[0]]
+    return [(each.a.score, each.b.score) for each in pair(a, b, Choices(*inputs, **choices)).tasks]
 
 
 def test_rows_are_paired_by_name_or_label_on_the_tasks_that_both_have(tmp_path):
@@ -24,5 +24,5 @@ def test_only_scores_that_may_share_a_board_are_paired(tmp_path):
     with pytest.raises(RelboxError, match="--mix sealed"):
         paired("lightgbm", "lightgbm (published)", tmp_path, paper=True)
     assert paired("lightgbm", "lightgbm (published)", tmp_path, paper=True, mix=["sealed"]) == [(0.9, 0.7303)]
-    with pytest.raises(RelboxError, match="no finished task in common"):
+    with pytest.raises(RelboxError, match=r"(?s)no finished task in common.*bench lightgbm --task db/t0"):
         paired("lightgbm", "m", tmp_path)

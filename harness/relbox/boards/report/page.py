@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from relbox.boards import formats
 from relbox.boards.assembly import Leaderboard
+from relbox.boards.documents import LATEX_ESCAPES
 from relbox.boards.report.views import Views
 
 _HERE = Path(__file__).parent
@@ -21,7 +22,7 @@ def page(leaderboard: Leaderboard, drawings: dict[str, bytes]) -> str:
     """`drawings` holds SVG files by name, which the page offers for saving."""
     views = Views(leaderboard)
     data = {name: getattr(views, name) for name in ("choices", "kinds", "views", "cells", "verdicts")}
-    data |= {"latex": formats.LATEX_ESCAPES, "drawings": list(drawings)}
+    data |= {"latex": LATEX_ESCAPES, "drawings": list(drawings)}
     # What is read only after a click is most of the page, so it is compressed.
     bulk = {"details": views.details, "drawings": {name: svg.decode() for name, svg in drawings.items()}}
     script = "\n".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)

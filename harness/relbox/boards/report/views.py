@@ -93,7 +93,7 @@ class Views:
                 "text": text,
                 "interval": score.low is not None and range_text(score.low, score.high),
                 "spread": score.seed_sd is not None and f"± {score.seed_sd:.2g}, {len(score.runs)} seeds",
-                "failed": sum(run.failed_trials for run in score.runs),
+                "failed": score.failed_trials,
                 "recorded": any(run.record for run in score.runs),
             }
             self.cells.append({name: value for name, value in cell.items() if value or name == "score"})
