@@ -16,15 +16,16 @@ from relbox.boards.entrants import (
     Versions,
     choose_tasks,
     choose_version,
-    kinds_run,
     kinds_taken,
     only_on,
+    own_kinds,
+    types_run,
     versions_by_row,
 )
 from relbox.boards.explanations import Explainer, on_trust
 from relbox.boards.ranking import ANCHOR, Board, rank
 from relbox.boards.relarena import read_relarena
-from relbox.boards.runs import BoardRun, Note, from_stored, is_possible, kinds_text, refusal
+from relbox.boards.runs import PER_ENTITY, BoardRun, Note, from_stored, is_possible, kinds_text, refusal
 from relbox.boards.scores import Score, score_of
 from relbox.boards.wording import count, listing, score_texts
 from relbox.core.declaration import called_with
@@ -99,7 +100,7 @@ class Leaderboard:
         return {run.task: run for run in sorted(runs, key=lambda run: run.record is not None)}
 
     def tasks_of(self, kinds: Collection[str]) -> set[str]:
-        return {task for task, run in self.one_run_by_task.items() if not set(kinds).isdisjoint(run.kinds)}
+        return {task for task, run in self.one_run_by_task.items() if run.is_of(kinds)}
 
     def subset(self, tasks: Collection[str], name: str = "") -> "Leaderboard | None":
         """Ranked afresh on these tasks, which may let more methods in. None if no method can be ranked."""
@@ -119,7 +120,8 @@ def leaderboard(choices: Choices) -> Leaderboard:
     shown, *others = split_by_seal(read_results(choices, notes), choices, notes)
     board = _ranked(versions_by_row(comparable(shown, choices, notes), choices, notes), choices, notes)
     for kinds in _kinds_apart(board):
-        if subset := board.subset(board.tasks_of(kinds), "+".join(kinds)):
+        subset = board.subset(board.tasks_of(kinds), "+".join(kinds))
+        if subset and all(subset.tasks != other.tasks for other in (board, *board.apart)):
             board.apart.append(subset)
     # Whoever asks for imported or published scores gets them, beside the sealed board if not on it.
     for unsealed in others:
@@ -164,10 +166,10 @@ def _ranked(methods: list[Versions], choices: Choices, notes: list[Note], name: 
 
 def _kinds_apart(board: Leaderboard) -> list[list[str]]:
     """Each kind of task that the board lacks, and the kinds run by each method that does not take all of its own."""
-    here = {board.one_run_by_task[task].kinds[0] for task in board.tasks}
-    wanted = {frozenset([kind]) for versions in board.methods for kind in kinds_run(versions) - here}
-    wanted |= {kinds_run(versions) for versions in board.methods if here - kinds_taken(versions)}
-    return sorted(map(sorted, wanted))
+    here = {kind for task in board.tasks for kind in board.one_run_by_task[task].kinds}
+    wanted = {frozenset([kind]) for versions in board.methods for kind in types_run(versions) - here}
+    wanted |= {own_kinds(versions) for versions in board.methods if here - kinds_taken(versions)}
+    return sorted(map(sorted, wanted), key=lambda kinds: (PER_ENTITY in kinds, kinds))
 
 
 def read_results(choices: Choices, notes: list[Note]) -> list[BoardRun]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from relbox.boards.choices import MIXABLE, Choices
-from relbox.boards.runs import BoardRun, Note
+from relbox.boards.runs import ANCHOR_TITLES, BoardRun, Note
 from relbox.boards.wording import count, listing
 from relbox.core.errors import RelboxError
 
@@ -31,11 +31,12 @@ def comparable(results: list[BoardRun], choices: Choices, notes: list[Note]) -> 
 def asked_for(results: list[BoardRun], choices: Choices) -> list[BoardRun]:
     if unknown := set(choices.mix) - set(MIXABLE):
         raise RelboxError(f"Cannot mix {listing(unknown)}; choose from {listing(MIXABLE)}.")
-    kinds = [choices.task_type] if isinstance(choices.task_type, str) else choices.task_type or []
+    kinds = {choices.task_type} if isinstance(choices.task_type, str) else set(choices.task_type or ())
     filters: list[tuple[str, Collection[Any], Callable[[BoardRun], Collection[Any]]]] = [
         ("profile", [choices.profile] if choices.profile else [], lambda result: [result.profile]),
         ("database", choices.databases, lambda result: [result.database]),
-        ("task type", kinds, lambda result: result.kinds),
+        ("task type", kinds - ANCHOR_TITLES.keys(), lambda result: result.kinds),
+        ("task type", kinds & ANCHOR_TITLES.keys(), lambda result: result.kinds),
         ("task", choices.tasks, lambda result: [result.task]),
         ("method", choices.methods, lambda result: [result.method, result.name, result.label or result.method]),
         ("seed", choices.seeds, lambda result: [result.seed]),

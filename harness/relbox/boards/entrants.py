@@ -7,7 +7,7 @@ from functools import cached_property
 
 from relbox.boards.choices import Choices
 from relbox.boards.comparable import grouped
-from relbox.boards.runs import TASK_TYPES, BoardRun, Note
+from relbox.boards.runs import PER_ENTITY, PER_EVENT, TASK_TYPES, BoardRun, Note
 from relbox.boards.wording import count, listing
 from relbox_sdk import Method
 
@@ -39,13 +39,20 @@ Versions = list[Entrant]
 """The versions of one row of a board, newest first."""
 
 
-def kinds_run(versions: Versions) -> frozenset[str]:
+def types_run(versions: Versions) -> frozenset[str]:
     return frozenset(TASK_TYPES[result.metric] for version in versions for result in version.results)
+
+
+def own_kinds(versions: Versions) -> frozenset[str]:
+    """The kinds that select a board on which this method can stand."""
+    return types_run(versions).union([] if versions[0].any_run.takes_events else [PER_ENTITY])
 
 
 def kinds_taken(versions: Versions) -> frozenset[str]:
     """Where a record does not say, a method takes the SDK's default kinds and those that it has run."""
-    return kinds_run(versions).union(versions[0].any_run.task_types or Method.task_types)
+    run = versions[0].any_run
+    anchors = [PER_ENTITY, PER_EVENT] if run.takes_events else [PER_ENTITY]
+    return types_run(versions).union(run.task_types or Method.task_types, anchors)
 
 
 def only_on(methods: list[Versions], tasks: Collection[str]) -> list[Versions]:

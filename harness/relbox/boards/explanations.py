@@ -8,10 +8,10 @@ from pathlib import Path
 from relbox.boards import paper
 from relbox.boards.choices import DEFAULT_FOLDER
 from relbox.boards.comparable import UNSEALED
-from relbox.boards.entrants import Entrant, Versions, kinds_run, kinds_taken
-from relbox.boards.runs import TASK_TYPES, BoardRun, Note, built_in_names, kinds_text
+from relbox.boards.entrants import Entrant, Versions, kinds_taken, own_kinds
+from relbox.boards.runs import KIND_TITLES, TASK_TYPES, BoardRun, Note, built_in_names, kinds_text
 from relbox.boards.scores import Score
-from relbox.boards.wording import count, listing
+from relbox.boards.wording import count, joined, listing
 from relbox.records.record import config_words
 
 
@@ -20,7 +20,7 @@ class Explainer:
         results = [result for versions in methods for version in versions for result in version.results]
         self.tasks, self.folder = tasks, folder
         self.kind_of = {result.task: TASK_TYPES[result.metric] for result in results}
-        self.kinds = {self.kind_of[task] for task in tasks}
+        self.kinds = {kind for result in results if result.task in tasks for kind in result.kinds}
         self.relbench3_tasks = {result.task for result in results if result.data_state.startswith("relbench-3")}
         self.task_files = {
             result.task: normpath(folder / Path(result.record.task_file).expanduser())
@@ -47,8 +47,8 @@ class Explainer:
         name, newest, version, tasks = entrant.name, versions[0], entrant.any_run.version[:12], self.tasks
         if refused := self.kinds - kinds_taken(versions):
             yield Note(
-                f"Left out {name}, which does not take {kinds_text(refused)} tasks. "
-                f"`--task-type {' '.join(sorted(kinds_run(versions)))}` ranks it."
+                f"Left out {name}, which does not take {joined(KIND_TITLES[kind] for kind in sorted(refused))} tasks. "
+                f"`--task-type {' '.join(sorted(own_kinds(versions)))}` ranks it."
             )
         elif missing := tasks - newest.finished.keys():
             lacks = f"has no score on {len(missing)} of the {count(len(tasks), 'task')} ({listing(missing)})"

@@ -20,9 +20,11 @@ from relbox_sdk.metrics import METRICS
 Source = Literal["run", "imported", "published"]
 TASK_TYPES = {metric: task_type.value for task_type, kind in KINDS.items() for metric in kind.selectable}
 """Each metric by which a task may be ranked, and the type of such a task."""
-PER_EVENT = "per_event"
-KIND_TITLES = {task_type.value: kind.title for task_type, kind in KINDS.items()} | {PER_EVENT: "per-event"}
-"""What tasks can be chosen by. A per-event task has one of the other kinds too."""
+PER_ENTITY, PER_EVENT = "per_entity", "per_event"
+TYPE_TITLES = {task_type.value: kind.title for task_type, kind in KINDS.items()}
+ANCHOR_TITLES = {PER_ENTITY: "per-entity", PER_EVENT: "per-event"}
+KIND_TITLES = TYPE_TITLES | ANCHOR_TITLES
+"""What tasks can be chosen by. Every task is of two kinds: its type, and what its anchors are."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -38,6 +40,7 @@ class BoardRun:
     label: str | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
     task_types: Sequence[str] = ()
+    takes_events: bool = True
     task: str
     per_event: bool = False
     sealed: bool = False
@@ -79,7 +82,14 @@ class BoardRun:
     @property
     def kinds(self) -> list[str]:
         """Keys of `KIND_TITLES`."""
-        return [TASK_TYPES[self.metric], *([PER_EVENT] if self.per_event else [])]
+        return [TASK_TYPES[self.metric], PER_EVENT if self.per_event else PER_ENTITY]
+
+    def is_of(self, kinds: Collection[str]) -> bool:
+        """Whether its type is among `kinds`, if they name any type, and likewise its anchors."""
+        groups = (TYPE_TITLES, ANCHOR_TITLES)
+        return all(
+            own in kinds or group.keys().isdisjoint(kinds) for own, group in zip(self.kinds, groups, strict=True)
+        )
 
     @property
     def database(self) -> str:
@@ -111,7 +121,9 @@ def refusal(reason: str, notes: list[Note]) -> RelboxError:
 
 
 def kinds_text(kinds: Collection[str]) -> str:
-    return joined(title for kind, title in KIND_TITLES.items() if kind in kinds)
+    """Such as `per-entity regression and multiclass`."""
+    named = ([title for kind, title in group.items() if kind in kinds] for group in (ANCHOR_TITLES, TYPE_TITLES))
+    return " ".join(joined(titles) for titles in named if titles)
 
 
 @cache

@@ -100,6 +100,8 @@ class Record(Struct, kw_only=True):
     kind: Literal["model", "system"]
     task_types: list[str] = []
     """Those that the method takes. Empty in format 1."""
+    takes_events: bool = True
+    """Whether the method takes per-event tasks."""
     code_digest: str
     """Identifies the method's version: the hash of its sources and lock, or the id of an image given by reference."""
     task: str

@@ -169,6 +169,17 @@ def test_every_method_is_on_a_board_although_most_take_only_some_kinds(tmp_path)
     assert leaderboard(tmp_path / "kinds", task_type="per_event").tasks == ["b/late"]
 
 
+def test_a_method_that_refuses_events_is_ranked_on_the_other_tasks(folder):
+    events = [record(name, "db/event", 3.0, metric="mae", per_event=True) for name in ("constant-global", "lightgbm")]
+    board = leaderboard(save(folder, events, runs("old", [0.9, 0.9], takes_events=False)))
+    (apart,) = board.apart
+    assert (apart.title, apart.tasks) == ("Per-entity binary classification tasks", ["db/t0", "db/t1"])
+    left_out = note(board, "old, which does not take per-event tasks. `--task-type binary_classification per_entity`")
+    assert left_out.command is None
+    assert scores(leaderboard(task_type=["binary_classification", "per_entity"])) == scores(apart)
+    assert leaderboard(task_type=["binary_classification", "regression", "per_event"]).tasks == ["db/event"]
+
+
 def test_databases_may_have_different_states(folder):
     save(folder, [record(method, "mine/t", 0.6, data_state="user") for method in ("constant-global", "lightgbm")])
     assert leaderboard().tasks == ["db/t0", "db/t1", "mine/t"]

@@ -10,9 +10,9 @@ function methodCell(row, marks = row.marks.filter((mark) => mark === "system")) 
   return { text: row.method, nodes: [make("span", "name", row.method), ...marks.flatMap((mark) => [" ", badge(mark)])] };
 }
 
-function taskCell([name]) {
+function taskCell([name, , , perEvent]) {
   const [database, ...rest] = name.split("/");
-  return { text: name, nodes: [make("span", "name", rest.join("/")), make("small", "", database)] };
+  return { text: name, nodes: [make("span", "name", rest.join("/")), make("small", "", perEvent ? `${database}, per event` : database)] };
 }
 
 const metricCell = ([, metric, upwards]) => ({ text: metric, nodes: [make("small", "", `${metric} ${upwards ? "↑" : "↓"}`)] });

@@ -10,7 +10,7 @@ from relbox.boards.assembly import Leaderboard
 from relbox.boards.ranking import Board, BoardRow
 from relbox.boards.report.answers import answers, disagreement
 from relbox.boards.report.details import public_note, score_details
-from relbox.boards.runs import KIND_TITLES, kinds_text
+from relbox.boards.runs import KIND_TITLES, PER_ENTITY, PER_EVENT, kinds_text
 from relbox.boards.scores import Score
 from relbox.boards.significance import critical_difference, sign_test_in_words
 from relbox.boards.tuning import method_curve
@@ -39,6 +39,8 @@ class Views:
     def _add_scope(self, scope: str, whole: Leaderboard) -> None:
         runs = whole.one_run_by_task
         kinds = [kind for kind in KIND_TITLES if whole.tasks_of([kind])]
+        if PER_EVENT not in kinds:
+            kinds.remove(PER_ENTITY)
         kinds += [each.name for each in whole.apart if "+" in each.name]
         self.kinds |= {kind: kinds_text(kind.split("+")).capitalize() for kind in kinds}
         places: dict[frozenset[str], int | None] = {frozenset(runs): self._add_view(whole)}
@@ -61,7 +63,7 @@ class Views:
             "notes": [public_note(note, leaderboard.choices.folder) for note in leaderboard.notes],
             "apart": [(each.name, each.title, each.all.rows[0].method) for each in leaderboard.apart],
             "tasks": [
-                (task, metric.title, metric.higher_is_better)
+                (task, metric.title, metric.higher_is_better, leaderboard.one_run_by_task[task].per_event)
                 for task, metric in zip(leaderboard.tasks, metrics, strict=True)
             ],
             "methods": {row.method: self._method(leaderboard, row) for row in leaderboard.all.rows},

@@ -82,6 +82,7 @@ def _record(run: Run, runner: Runner, result: RunResult, error: Exception | None
         config=dict(run.options.config),
         kind="system" if method.is_system else "model",
         task_types=[kind.value for kind in TaskType if task_type_name(kind) in taken],
+        takes_events=not method.description.refuses_events,
         code_digest=method.program.code_digest,
         task=run.data.name,
         task_type=task.task_type.value,
