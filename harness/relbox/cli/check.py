@@ -13,6 +13,12 @@ from relbox.core.settings import Settings
 from relbox.workflows.check import check, pool
 
 _LINES_PER_SPLIT = 12
+_MEANS = {
+    "binary_classification": "share of 1",
+    "regression": "mean label",
+    "multiclass_classification": "share of {!r}",
+    "recommendation": "items in a row",
+}
 _KINDS = {"string": "text", "large_string": "text", "bool": "boolean", "timestamp": "time", "date32": "time"}
 
 
@@ -28,7 +34,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _text(summary: dict[str, Any]) -> str:
-    mean = "share of 1" if summary["task_type"] == "binary_classification" else "mean label"
+    mean = _MEANS[summary["task_type"]].format(summary["commonest_class"])
+    unit = "days" if summary["per_event"] else "anchors"
     tables = [
         (
             table["name"],
@@ -51,15 +58,27 @@ def _text(summary: dict[str, Any]) -> str:
             ends = dict.fromkeys(str(anchor["time"]).removesuffix(" 00:00:00") for anchor in (group[0], group[-1]))
             periods.append((split, " to ".join(ends), *pool(group)))
     sections = [
-        f"{summary['task']}: {summary['task_type']} of {summary['target_col']} for {summary['entity_table']}",
+        _title(summary),
         _grid(tables, "table", "rows", "by test cut-off", "key", "time", "other columns"),
         _grid(links, "link", "parent", "null keys"),
-        _grid(splits, "split", "anchors", "rows", mean),
-        _grid(periods, "split", "anchors", "rows", mean),
+        _grid(splits, "split", unit, "rows", mean),
+        _grid(periods, "split", unit, "rows", mean),
         "\n".join(f"- {finding}" for finding in summary["findings"]),
         "The task passes its checks.",
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def _title(summary: dict[str, Any]) -> str:
+    facts = [f"{summary['history']} history", f"ranked by {summary['metric']}"]
+    if summary["per_event"]:
+        facts.insert(0, "each row at its own time")
+    if summary["classes"]:
+        facts.insert(0, f"{len(summary['classes']):,} classes")
+    if summary["item_table"]:
+        facts.insert(0, f"top {summary['k']} of {summary['item_table']}")
+    question = f"{summary['task_type']} of {summary['target_col']} for {summary['entity_table']}"
+    return f"{summary['task']}: {question} ({', '.join(facts)})"
 
 
 def _features(table: dict[str, Any], summary: dict[str, Any]) -> str:

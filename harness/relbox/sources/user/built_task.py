@@ -17,17 +17,27 @@ class BuiltTask(msgspec.Struct, kw_only=True):
     """Describes a folder with `train.parquet`, `val.parquet` and `test.parquet`."""
 
     window: datetime.timedelta
+    window_months: int
     val_cutoff: datetime.datetime
     test_cutoff: datetime.datetime
-    withheld: dict[str, list[str]]
+    shift: datetime.timedelta
+    """How much earlier than the user's own the cut-offs and the labels' times are."""
+    classes: list[str]
+    withheld: dict[str, dict[str, str]]
+    """Why methods do not get a column, by table and column."""
+    delayed: dict[str, str]
+    """From a table to the folder's file that methods get in its place, in which each row is a microsecond later."""
     findings: list[str]
 
 
-class BuiltForecast(BuiltTask, kw_only=True):
+class BuiltForecast(msgspec.Struct, kw_only=True):
+    task: BuiltTask
     entities: int
     """How many exist at the test cut-off."""
+    first_open: int
+    """The position of the first event whose window is still open then. 0 if anchors are periodic."""
     query_chooses: bool
-    """Whether the test table holds the query's own population. If not, it holds every entity."""
+    """Whether the test table holds the query's own population. If not, it holds every entity from `first_open` on."""
 
 
 def entity_column(task: TaskFile) -> str:
@@ -50,13 +60,24 @@ def task_data(task: TaskFile, database: BuiltDatabase, folder: Path, built: Buil
             time_col=spec.time_col,
             target_col=spec.target_col,
             timedelta=built.window,
+            window_months=built.window_months,
+            metric=spec.metric or "",
+            history="rolling" if spec.rolling else "frozen",
+            per_event=spec.per_event,
+            num_classes=len(built.classes),
+            item_table=spec.item_table,
+            k=spec.k or 0,
         ),
         tables={
             name: SourceTable(
-                path=database.path(name),
+                path=folder / built.delayed[name] if name in built.delayed else database.path(name),
                 pkey_col=table.pkey_col,
                 time_col=table.time_col,
-                fkeys={column: link.parent for column, link in table.links.items()},
+                fkeys={
+                    column: link.parent
+                    for column, link in table.links.items()
+                    if column not in built.withheld.get(name, ())
+                },
                 withheld=(*table.private, *built.withheld.get(name, ())),
                 own_key={} if table.part_of else {key: table.own[key] for key in task.database.tables[name].key},
             )
@@ -68,4 +89,6 @@ def task_data(task: TaskFile, database: BuiltDatabase, folder: Path, built: Buil
         val=val,
         test=test,
         findings=(*database.findings, *built.findings),
+        classes=built.classes,
+        anchor_shift=built.shift,
     )

@@ -3,8 +3,8 @@
 import csv
 import dataclasses
 import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,80 +17,109 @@ from relbox.core.settings import Settings
 from relbox.sources.user.built import BuiltDatabase
 from relbox.sources.user.built_task import BuiltForecast, task_data
 from relbox.sources.user.loading import cached, load_database, task_times
-from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_positions
-from relbox.sources.user.spec.task import TaskFile, read_task
+from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_classes, keep_positions
+from relbox.sources.user.spec.task import TaskFile, as_task
+from relbox.tasks.censor import read_times
 from relbox.tasks.task_data import TaskData
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
     data: TaskData
-    """Its `test` holds each requested entity once, without a target, at `test_cutoff`."""
+    """Its `test` holds each requested entity once, without a target: at `test_cutoff`, or an event at its own time."""
     entity_ids: pa.Array
     """The user's own ids by position, for the entities that exist by then. Structs, for a composite key."""
     requested: pa.Array
     """Positions, in the order to output, with repeats."""
+    item_ids: pa.Array | None = None
+    """For a recommendation, the same as `entity_ids` for the items."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """From `table.column` to the reason why a guard keeps it from methods."""
 
 
 def load_forecast(
-    path: Path,
+    source: Path | TaskFile,
     settings: Settings,
     *,
     at: datetime.datetime | None,
     ids: Sequence[str] | None,
     known_ids: pa.Array | None = None,
+    known_items: pa.Array | None = None,
+    known_classes: Sequence[str] = (),
+    time_limit: float | None = None,
 ) -> Forecast:
     """`at`, in UTC, defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
 
-    The parts of a composite id are separated by commas, as in a CSV line. `known_ids` is the `entity_ids` of an
-    earlier forecast: those entities keep their positions, however the files have changed since.
+    The parts of a composite id are separated by commas, as in a CSV line. The `known_` arguments are the `entity_ids`,
+    `item_ids` and `data.classes` of an earlier forecast: those keep their positions, however the files have changed.
     """
-    task = read_task(path)
+    task = as_task(source)
     database = load_database(task.database, settings, lambda: [at] if at else task_times(task, "at_timestamp"))
 
     def build(folder: Path) -> BuiltForecast:
-        from relbox.sources.user.build import build_forecast
+        from relbox.sources.user.build_forecast import build_forecast
 
-        return build_forecast(task, database, at, folder)
+        return build_forecast(task, database, at, folder, time_limit)
 
-    folder, built = cached(settings, ["forecast", database.folder.name, task.spec, at], BuiltForecast, build)
-    data, own_ids = task_data(task, database, folder, built), _own_ids(task, database)
-    table, when = task.spec.entity_table, built.test_cutoff
+    key = ["forecast", database.folder.name, task.spec, task.drops_unlabelled, at]
+    folder, built = cached(settings, key, BuiltForecast, build)
+    data, table, items = task_data(task, database, folder, built.task), task.spec.entity_table, task.spec.item_table
+    entity_ids = _own_ids(task, database, table)
+    requested, finding = _requested(task, data, entity_ids, ids, built)
+    data = dataclasses.replace(data, findings=(*data.findings, finding))
+    if known_classes:
+        data = keep_classes(data, known_classes)
+    data, entity_ids, moved = keep_positions(data, table, entity_ids, known_ids, settings)
+    item_ids = entity_ids if items else None
+    if items and items != table:
+        data, item_ids, _ = keep_positions(data, items, _own_ids(task, database, items), known_items, settings)
+    entities = np.unique(moved[requested])
+    times = np.full(len(entities), np.datetime64(data.test_cutoff, "ns"))
+    if task.spec.per_event:
+        times = read_times(data.tables[table])[entities].astype(times.dtype)
+    return Forecast(
+        data=dataclasses.replace(data, test=pa.table({data.task.time_col: times, data.task.entity_col: entities})),
+        entity_ids=entity_ids,
+        requested=pa.array(moved[requested]),
+        item_ids=item_ids,
+        withheld={
+            f"{table}.{column}": why for table, found in built.task.withheld.items() for column, why in found.items()
+        },
+    )
+
+
+def _requested(
+    task: TaskFile, data: TaskData, own_ids: pa.Array, ids: Sequence[str] | None, built: BuiltForecast
+) -> tuple[np.ndarray, str]:
+    """The positions of the entities to forecast for, and a finding that says which those are."""
+    table, when = task.spec.entity_table, data.test_cutoff + data.anchor_shift
+    every = "whose window is open then" if task.spec.per_event else "that exist then"
     if ids is None and isinstance(task.spec.entities, list):
         ids = [str(entity) for entity in task.spec.entities]
     if ids is not None:
-        requested, who = _positions(task, own_ids, ids, built), "that were asked for"
+        requested, who = _positions(task, own_ids, ids, built.entities, when), "that were asked for"
     elif task.spec.entities == "all":
-        requested, who = np.arange(built.entities), "that exist then, as `entities: all` asks"
+        requested, who = np.arange(built.first_open, built.entities), f"{every}, as `entities: all` asks"
     else:
         requested = data.test[data.task.entity_col].to_numpy()
-        who = "that the query selects then"
+        who = "that the query selects " + ("and whose outcome is open" if task.spec.per_event else "then")
         if not built.query_chooses:
-            who = "that exist then, because the query's choice of rows depends on the future"
+            who = f"{every}, because the query's choice of rows depends on the future"
     if not len(requested):
-        raise RelboxError(f"{path}: at {when} there are no rows of {table} {who}. Give ids, or another time.")
-    finding = f"Forecasting from {when} for the {len(np.unique(requested)):,} rows of {table} {who}."
-    data = dataclasses.replace(data, findings=(*data.findings, finding))
-    entity_ids = own_ids[: built.entities]
-    if known_ids is not None:
-        data, entity_ids, moved = keep_positions(data, own_ids, built.entities, known_ids, settings)
-        requested = moved[requested]
-    entities = np.unique(requested)
-    test = pa.table(
-        {data.task.time_col: np.full(len(entities), np.datetime64(when, "ns")), data.task.entity_col: entities}
-    )
-    return Forecast(data=dataclasses.replace(data, test=test), entity_ids=entity_ids, requested=pa.array(requested))
+        raise RelboxError(f"{task.path}: at {when} there are no rows of {table} {who}. Give ids, or another time.")
+    return requested, f"Forecasting from {when} for the {len(np.unique(requested)):,} rows of {table} {who}."
 
 
-def _own_ids(task: TaskFile, database: BuiltDatabase) -> pa.Array:
-    table = task.spec.entity_table
+def _own_ids(task: TaskFile, database: BuiltDatabase, table: str) -> pa.Array:
     stored = [database.tables[table].own[column] for column in task.database.tables[table].key]
     with pq.ParquetFile(database.path(table)) as file:
         parts = [column.combine_chunks() for column in file.read(stored).select(stored).columns]
     return parts[0] if len(parts) == 1 else pa.StructArray.from_arrays(parts, task.spec.entity_columns)
 
 
-def _positions(task: TaskFile, own_ids: pa.Array, ids: Sequence[str], built: BuiltForecast) -> np.ndarray:
+def _positions(
+    task: TaskFile, own_ids: pa.Array, ids: Sequence[str], existing: int, when: datetime.datetime
+) -> np.ndarray:
     texts = [str(text) for text in ids]
     keys = texts
     if len(task.spec.entity_columns) > 1:
@@ -100,7 +129,7 @@ def _positions(task: TaskFile, own_ids: pa.Array, ids: Sequence[str], built: Bui
     )
     for wrong, cause in (
         (positions < 0, "are not in"),
-        (positions >= built.entities, f"are dated after {built.test_cutoff} in"),
+        (positions >= existing, f"are dated after {when} in"),
     ):
         if wrong.any():
             examples = ", ".join(repr(texts[index]) for index in np.flatnonzero(wrong)[:10])

@@ -14,23 +14,27 @@ from relbox.sources.user.built import BuiltDatabase, BuiltTables
 from relbox.sources.user.built_task import BuiltTask, task_data
 from relbox.sources.user.read.sources import open_sources
 from relbox.sources.user.spec.database import DatabaseFile
-from relbox.sources.user.spec.task import TaskFile, read_task
+from relbox.sources.user.spec.task import TaskFile, as_task
 from relbox.tasks.task_data import TaskData
 
 T = TypeVar("T")
 
 
-def load_task(path: Path, settings: Settings) -> TaskData:
-    """The task's tables and labels, after every check and guard. Raises `RelboxError` for a refused input."""
-    task = read_task(path)
+def load_task(source: Path | TaskFile, settings: Settings, *, time_limit: float | None = None) -> TaskData:
+    """The task's tables and labels, after every check and guard. Raises `RelboxError` for a refused input.
+
+    `time_limit` is for building the labels, in seconds.
+    """
+    task = as_task(source)
     database = load_database(task.database, settings, lambda: task_times(task, "val_timestamp", "test_timestamp"))
 
     def build(folder: Path) -> BuiltTask:
         from relbox.sources.user.build import build_benchmark
 
-        return build_benchmark(task, database, folder)
+        return build_benchmark(task, database, folder, time_limit)
 
-    return task_data(task, database, *cached(settings, ["task", database.folder.name, task.spec], BuiltTask, build))
+    key = ["task", database.folder.name, task.spec, task.drops_unlabelled]
+    return task_data(task, database, *cached(settings, key, BuiltTask, build))
 
 
 def task_times(task: TaskFile, *keys: str) -> list[datetime.datetime]:

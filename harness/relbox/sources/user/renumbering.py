@@ -1,7 +1,8 @@
-"""Giving entities the positions that they had in older data, on which a saved predictor's state may be keyed."""
+"""Giving entities, items and classes the positions that they had when a saved predictor was fitted."""
 
 import dataclasses
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.user.built import read_parquet
 from relbox.sources.user.loading import cached
+from relbox.tasks.censor import count_rows
 from relbox.tasks.task_data import TaskData
 
 KEY_SEPARATOR = "\x1f"
@@ -27,14 +29,22 @@ def id_texts(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$", "") if pa.types.is_timestamp(ids.type) else texts
 
 
-def keep_positions(
-    data: TaskData, ids: pa.Array, existing: int, known: pa.Array, settings: Settings
-) -> tuple[TaskData, pa.Array, np.ndarray]:
-    """The data with the `known` entities first and in order, its ids, and each entity's new position.
+def keep_classes(data: TaskData, known: Sequence[str]) -> TaskData:
+    """The data with the codes of the `known` classes. Any other class is -1."""
+    codes = np.array([known.index(each) if each in known else -1 for each in data.classes])
+    train, val = (_moved(rows, [data.task.target_col], codes) for rows in (data.train, data.val))
+    task = dataclasses.replace(data.task, num_classes=len(known))
+    return dataclasses.replace(data, task=task, classes=known, train=train, val=val)
 
-    `ids` has every entity of `data`, of which the first `existing` exist at the test cut-off.
+
+def keep_positions(
+    data: TaskData, name: str, ids: pa.Array, known: pa.Array | None, settings: Settings
+) -> tuple[TaskData, pa.Array, np.ndarray]:
+    """The data with the `known` rows of a table first and in order, its ids, and each row's new position.
+
+    `ids` has every row of the table. The returned ones end with those that exist at the test cut-off.
     """
-    name = data.task.entity_table
+    existing, known = count_rows(data.tables[name], data.test_cutoff), ids[:0] if known is None else known
     found = pc.index_in(id_texts(known), id_texts(ids)).fill_null(-1).to_numpy().astype(np.int64)
     if np.array_equal(found, np.arange(len(known))):
         return data, ids[: max(existing, len(known))], np.arange(len(ids))
@@ -55,7 +65,7 @@ def keep_positions(
             with pq.ParquetFile(table.path) as file:
                 batches = file.iter_batches()
                 if other == name:
-                    rows, findings = _entities(data, order, known)
+                    rows, findings = _entities(data, name, order, known)
                     batches = rows.to_batches()
                 keys = [column for column, parent in table.fkeys.items() if parent == name]
                 schema = pa.schema(field.with_nullable(True) for field in file.schema_arrow)
@@ -71,7 +81,9 @@ def keep_positions(
         other: dataclasses.replace(table, path=folder / f"{index}.parquet")
         for index, (other, table) in enumerate(affected.items())
     }
-    train, val = (_moved(rows, [data.task.entity_col], moved) for rows in (data.train, data.val))
+    roles = {data.task.entity_col: data.task.entity_table, data.task.target_col: data.task.item_table}
+    keys = [column for column, table in roles.items() if table == name]
+    train, val = (_moved(rows, keys, moved) for rows in (data.train, data.val))
     data = dataclasses.replace(
         data, tables={**data.tables, **rewritten}, train=train, val=val, findings=(*data.findings, *findings)
     )
@@ -89,14 +101,16 @@ def _as_text(ids: pa.Array) -> pa.Array:
 
 def _moved(rows: pa.Table, keys: list[str], moved: np.ndarray) -> pa.Table:
     for key in keys:
-        rows = rows.set_column(rows.column_names.index(key), key, pc.take(moved, rows[key]))
+        old = rows[key].combine_chunks()
+        is_list = pa.types.is_list(old.type)
+        new = pa.ListArray.from_arrays(old.offsets, pc.take(moved, old.values)) if is_list else pc.take(moved, old)
+        rows = rows.set_column(rows.column_names.index(key), key, new)
     return rows
 
 
-def _entities(data: TaskData, order: np.ndarray, known: pa.Array) -> tuple[pa.Table, list[str]]:
-    """The entity table in `order`, where -1 stands for an empty row that holds a deleted entity's place."""
-    name, deleted = data.task.entity_table, order < 0
-    table = data.tables[name]
+def _entities(data: TaskData, name: str, order: np.ndarray, known: pa.Array) -> tuple[pa.Table, list[str]]:
+    """The table in `order`, where -1 stands for an empty row that holds a deleted one's place."""
+    table, deleted = data.tables[name], order < 0
     rows = read_parquet(table.path).take(pa.array(order, mask=deleted))
     rows = rows.set_column(rows.column_names.index(table.pkey_col), table.pkey_col, pa.array(np.arange(len(order))))
     findings = []

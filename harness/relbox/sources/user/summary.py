@@ -4,26 +4,33 @@ import datetime
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.built_task import SPLITS
-from relbox.tasks.censor import count_rows
+from relbox.tasks import labels
+from relbox.tasks.censor import count_rows, read_times
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk.arrays import to_numpy
+from relbox_sdk.children import ALWAYS, NEVER
 
 
 def summarize(data: TaskData) -> dict[str, Any]:
-    """A JSON value. Split sizes are those that a run reports: the rows of entities that exist at the test cut-off."""
-    entities = count_rows(data.tables[data.task.entity_table], data.test_cutoff)
-    anchors = []
+    """A JSON value. Split sizes are those that a run reports. Events are counted by day.
+
+    `target_mean` is the share of the most common training class for multiclass labels, and the number of items in a
+    row for a recommendation.
+    """
+    task, rows, anchors = data.task, _kept_rows(data), []
+    commonest = np.bincount(to_numpy(rows["train"][task.target_col])).argmax() if data.classes else None
     for split in SPLITS:
-        rows = getattr(data, split).drop_null()
-        kept = to_numpy(rows[data.task.entity_col]) < entities
+        moments = to_numpy(rows[split][task.time_col]).astype("datetime64[ns]") + np.timedelta64(data.anchor_shift)
         times, group, counts = np.unique(
-            to_numpy(rows[data.task.time_col].cast("timestamp[us]"))[kept], return_inverse=True, return_counts=True
+            moments.astype("datetime64[D]") if task.per_event else moments, return_inverse=True, return_counts=True
         )
-        sums = np.bincount(group, to_numpy(rows[data.task.target_col].cast("float64"))[kept])
+        target = task.kind.labels(rows[split][task.target_col])
+        sums = np.bincount(group, target.counts if task.item_table else target == commonest if data.classes else target)
         for time, count, total in zip(
             times.astype("datetime64[us]").tolist(), counts.tolist(), sums.tolist(), strict=True
         ):
@@ -34,8 +41,15 @@ def summarize(data: TaskData) -> dict[str, Any]:
         "task_type": data.task.task_type,
         "entity_table": data.task.entity_table,
         "target_col": data.task.target_col,
-        "val_cutoff": data.val_cutoff,
-        "test_cutoff": data.test_cutoff,
+        "metric": task.metric,
+        "history": task.history,
+        "per_event": task.per_event,
+        "item_table": task.item_table,
+        "k": task.k or None,
+        "classes": list(data.classes),
+        "commonest_class": None if commonest is None else data.classes[commonest],
+        "val_cutoff": data.val_cutoff + data.anchor_shift,
+        "test_cutoff": data.test_cutoff + data.anchor_shift,
         "tables": [_table(name, table, data.test_cutoff) for name, table in data.tables.items()],
         "links": [
             {"table": name, "column": column, "parent": parent, "null_keys": _nulls(table, column)}
@@ -53,6 +67,20 @@ def pool(anchors: list[dict[str, Any]]) -> tuple[int, float]:
     """The rows and the mean label of several anchors together."""
     rows = sum(anchor["rows"] for anchor in anchors)
     return rows, sum(anchor["rows"] * anchor["target_mean"] for anchor in anchors) / rows
+
+
+def _kept_rows(data: TaskData) -> dict[str, pa.Table]:
+    """Each split's rows, without the entities and items that do not exist in time."""
+    task = data.task
+    tables = {name: data.tables[name] for name in (task.entity_table, task.item_table) if name}
+    rows = {split: labels.typed(getattr(data, split), task) for split in SPLITS}
+    if task.history == "rolling":
+        times = {name: read_times(table) for name, table in tables.items()}
+    else:
+        # What exists at the test cut-off counts as existing at every anchor.
+        cutoff = np.datetime64(data.test_cutoff, "ns").astype(np.int64)
+        times = {name: np.where(read_times(table) <= cutoff, ALWAYS, NEVER) for name, table in tables.items()}
+    return {split: labels.existing_at_anchor(part, task, times) for split, part in rows.items()}
 
 
 def _table(name: str, table: SourceTable, cutoff: datetime.datetime) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def test_a_label_may_come_from_a_date_column_which_methods_then_do_not_see(shop)
         FROM timestamp_df JOIN customers c ON c.left > timestamp"""
     assert list(shop.seen(shop.load(), "customers")) == ["cid", "city", "score"]
     shop.edit_query("timestamp + INTERVAL '{timedelta}'", "'2023-11-01'")
-    assert "ignores its window" in shop.refusal()
+    assert "depends on dates after its window" in shop.refusal()
 
 
 def test_entities_labelled_before_they_exist_and_rows_without_one_are_reported(shop):

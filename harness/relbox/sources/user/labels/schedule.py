@@ -10,10 +10,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from relbox.core.errors import RelboxError
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.task import TaskFile
 
 Time = datetime.datetime
+TICK = datetime.timedelta(microseconds=1)
+"""The smallest difference between two times."""
 _MONTHS = {"mo": 1, "month": 1, "quarter": 3, "y": 12, "yr": 12, "year": 12}
 _CENTURY = datetime.timedelta(days=36525)
 
@@ -41,6 +44,14 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Span:
+    """The events from one time to another, both included."""
+
+    first: Time
+    last: Time
+
+
+@dataclass(frozen=True)
 class Schedule:
     task: TaskFile
     window: Window
@@ -60,15 +71,22 @@ class Schedule:
             itertools.islice(itertools.takewhile(lambda t: self.window.after(t) <= end, later), at_most)
         )
 
-    def splits(self, last: Time) -> dict[str, list[Time]]:
+    def closed_events(self, first: Time, end: Time) -> Span:
+        """The events from `first` on whose windows end by `end`."""
+        return Span(first, self.window.after(end, -1))
+
+    def splits(self, last: Time) -> dict[str, list[Time] | Span]:
         """The benchmark's anchors, oldest first, for data that end at `last`."""
-        count = min(self.task.spec.num_eval_timestamps, limits.MAX_ANCHORS + 1)
         if self.window.after(self.test) > last:
             raise self.task.refuse(
                 "test_timestamp",
                 f"the test window ends at {show(self.window.after(self.test))}, but the data end at {show(last)}. "
                 f"Set it to {show(self.window.after(last, -1))} or earlier.",
             )
+        if self.task.spec.per_event:
+            ends = {"train": (self.start, self.val), "val": (self.val, self.test), "test": (self.test, last)}
+            return {split: self.closed_events(*times) for split, times in ends.items()}
+        count = min(self.task.spec.num_eval_timestamps, limits.MAX_ANCHORS + 1)
         train = self.train_anchors()
         if len(train) < limits.MIN_TRAIN_ANCHORS:
             raise self.task.refuse(
@@ -82,9 +100,11 @@ class Schedule:
             "test": self.closed(self.test, last, count),
         }
 
-    def known_by(self, at: Time, last: Time) -> list[Time]:
+    def known_by(self, at: Time, last: Time) -> list[Time] | Span:
         """The anchors whose windows have closed by `at` in data that end at `last`: the benchmark's, and more."""
         end = min(at, last)
+        if self.task.spec.per_event:
+            return self.closed_events(self.start, end)
         count = min(self.task.spec.num_eval_timestamps, limits.MAX_ANCHORS + 1) if at == self.test else None
         anchors = [
             *self.train_anchors(),
@@ -111,7 +131,7 @@ class Schedule:
 
 
 def read_schedule(task: TaskFile, first: Time) -> Schedule:
-    spec, window = task.spec, _window(task)
+    spec, window = task.spec, read_window(task.spec.timedelta, f"{task.path}: timedelta")
     val, test = read_time(task, "val_timestamp"), read_time(task, "test_timestamp")
     if window.after(val) > test:
         raise task.refuse(
@@ -143,10 +163,10 @@ def show(time: Time) -> str:
     return time.isoformat(" ").removesuffix(" 00:00:00")
 
 
-def _window(task: TaskFile) -> Window:
-    text = " ".join(task.spec.timedelta.split())
+def read_window(written: str, where: str) -> Window:
+    text = " ".join(written.split())
     if re.fullmatch(r"[-+\d.,]+", text):
-        raise task.refuse("timedelta", f"{text!r} has no unit. Write it as '{text} days', '{text} hours' or the like.")
+        raise RelboxError(f"{where}: {text!r} has no unit. Write it as '{text} days', '{text} hours' or the like.")
     calendar = re.fullmatch(r"(\d{1,4}) *([a-z]+?)s?", text.lower())
     if calendar and calendar[2] in _MONTHS:
         if 0 < (months := int(calendar[1]) * _MONTHS[calendar[2]]) <= 1200:
@@ -156,6 +176,6 @@ def _window(task: TaskFile) -> Window:
             length = pd.Timedelta(re.sub(r"(?i)weeks?", "W", text))
             if datetime.timedelta(seconds=1) <= length <= _CENTURY:
                 return Window(length=length.to_pytimedelta())
-    raise task.refuse(
-        "timedelta", f"expected a length from a second to a century, such as 30 days, 12h or 1 month; got {text!r}."
+    raise RelboxError(
+        f"{where}: expected a length from a second to a century, such as 30 days, 12h or 1 month; got {text!r}."
     )

@@ -7,6 +7,9 @@ MAX_ANCHORS = 10_000
 """Anchor times in one split."""
 MAX_LABEL_ROWS = 50_000_000
 """In one split. Label tables are held in memory, at 24 bytes a row."""
+MAX_CLASSES = 1_000
+MAX_RECOMMENDED = 1_000
+"""Items in one recommendation."""
 MIN_TRAIN_ANCHORS = 3
 MEMORY_LIMIT = "1GB"
 """What DuckDB keeps in memory. The rest goes to disk."""

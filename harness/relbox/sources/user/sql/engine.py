@@ -1,11 +1,13 @@
 """DuckDB with bounded memory, and the quoting that keeps users' names and values out of the SQL's structure."""
 
+import concurrent.futures
 import contextlib
 import datetime
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -13,13 +15,17 @@ import pyarrow as pa
 from relbox.core.errors import RelboxError
 from relbox.sources.user.spec.limits import MEMORY_LIMIT
 
+T = TypeVar("T")
+_POLL_SECONDS = 0.1
 INTEGER_TYPES = {sign + kind for sign in ("", "U") for kind in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 FLOAT_TYPES = {"FLOAT", "DOUBLE"}
 
 
 class SqlEngine:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, time_limit: float | None = None) -> None:
         self.scratch = scratch
+        self._deadline = None if time_limit is None else time.monotonic() + time_limit
+        self._thread = concurrent.futures.ThreadPoolExecutor(1)
         self.connection = duckdb.connect(
             config={
                 "memory_limit": MEMORY_LIMIT,
@@ -34,10 +40,10 @@ class SqlEngine:
         self.run(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET threads = {self.threads}")
 
     def run(self, sql: str) -> None:
-        self.connection.execute(sql)
+        self._wait_for(lambda: self.connection.execute(sql))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+        return self._wait_for(lambda: self.connection.execute(sql).fetchall())
 
     def row(self, sql: str) -> tuple[Any, ...]:
         return self.rows(sql)[0]
@@ -46,28 +52,38 @@ class SqlEngine:
         return self.row(sql)[0]
 
     def arrow(self, sql: str) -> pa.Table:
-        return self.connection.sql(sql).to_arrow_table()
+        return self._wait_for(lambda: self.connection.sql(sql).to_arrow_table())
 
     def types(self, relation: str) -> dict[str, str]:
         bound = self.connection.sql(f"SELECT * FROM {relation}")
         return dict(zip(bound.columns, map(str, bound.types), strict=True))
 
+    def close(self) -> None:
+        self._thread.shutdown()
+        self.connection.close()
+
+    def _wait_for(self, work: Callable[[], T]) -> T:
+        """DuckDB works in another thread, because some queries never let Python see Ctrl-C or look at the clock."""
+        future = self._thread.submit(work)
+        try:
+            while concurrent.futures.wait([future], _POLL_SECONDS).not_done:
+                if self._deadline is not None and time.monotonic() > self._deadline:
+                    raise TimeoutError
+            return future.result()
+        finally:
+            while not future.done():
+                self.connection.interrupt()
+                concurrent.futures.wait([future], _POLL_SECONDS)
+
 
 @contextlib.contextmanager
-def open_engine(folder: Path) -> Iterator[SqlEngine]:
-    """An engine that spills inside `folder`, and leaves nothing there."""
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        engine = SqlEngine(Path(scratch))
-        try:
-            yield engine
-        except RuntimeError as error:
-            # This is how DuckDB reports Ctrl-C.
-            if str(error) == "Query interrupted":
-                engine.connection.interrupt()
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            engine.connection.close()
+def open_engine(folder: Path, time_limit: float | None = None) -> Iterator[SqlEngine]:
+    """An engine that spills inside `folder`, and leaves nothing there. After `time_limit` it raises TimeoutError."""
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+        contextlib.closing(SqlEngine(Path(scratch), time_limit)) as engine,
+    ):
+        yield engine
 
 
 @contextlib.contextmanager

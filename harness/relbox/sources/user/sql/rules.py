@@ -15,7 +15,8 @@ _UNREPEATABLE = {
     *("random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval", "getenv", "current_setting"),
     *("now", "today", "ago", "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"),
     *("get_current_time", "get_current_timestamp", "current_localtime", "current_localtimestamp"),
-    "transaction_timestamp",
+    *("transaction_timestamp", "pg_conf_load_time", "pg_postmaster_start_time", "txid_current", "current_query"),
+    *("current_query_id", "current_transaction_id", "current_connection_id"),
 }
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _ORDER_FREE = {"count", "count_star", "count_if", "min", "max", "bool_or", "bool_and", "coalesce", "not", "+", "-"}
@@ -36,6 +37,8 @@ def parse(engine: SqlEngine, sql: str, where: str) -> list[Node]:
     nodes = list(_walk(tree))
     for word in (_functions(nodes) & _UNREPEATABLE) | (columns_used(nodes) & _CLOCK_WORDS):
         raise RelboxError(f"{where}: `{word}` differs from run to run. Use only the data and the anchor's time.")
+    if any(node.get("function_name", "").lower() == "age" and _argument_count(node) == 1 for node in nodes):
+        raise RelboxError(f"{where}: `age` of one time counts up to today, so it differs from run to run. Give it two.")
     if any(node.get("sample") for node in nodes):
         raise RelboxError(f"{where}: a SAMPLE differs from run to run. Filter on `hash(key) % 10 = 0` instead.")
     return nodes
@@ -73,10 +76,27 @@ def columns_used(nodes: list[Node]) -> set[str]:
     return {node["column_names"][0].lower() for node in nodes if node.get("class") == "COLUMN_REF"}
 
 
+def may_read(nodes: list[Node], columns: Collection[str]) -> list[str]:
+    """Those of a table's columns that the SQL names anywhere, or all if it takes columns by pattern or by position."""
+    words: set[str] = set()
+    for node in nodes:
+        unnamed = node.get("class") == "POSITIONAL_REFERENCE" or node.get("ref_type") == "NATURAL"
+        if unnamed or node.get("columns") is True or node.get("column_name_alias"):
+            return list(columns)
+        values = (part for value in node.values() for part in (value if isinstance(value, list) else [value]))
+        words.update(value.lower() for value in values if isinstance(value, str))
+    return [column for column in columns if column.lower() in words]
+
+
 def ignores_row_order(nodes: list[Node]) -> bool:
     """Whether threads cannot change the result, as they can a sum of floats or a choice among ties."""
     picks = any(node.get("class") == "WINDOW" or node.get("distinct_on_targets") or "limit" in node for node in nodes)
     return not picks and all(word in _ORDER_FREE or word.startswith("to_") for word in _functions(nodes))
+
+
+def _argument_count(call: Node) -> int:
+    """In `x.age()`, the first argument stands where a schema would. DuckDB 2 renamed `children` to `arguments`."""
+    return len(call.get("arguments", call.get("children"))) + (call["schema"] not in ("", "main"))
 
 
 def _functions(nodes: list[Node]) -> set[str]:

@@ -96,6 +96,8 @@ def test_a_late_column_reaches_methods_in_a_child_and_the_query_in_its_table(sho
     close_orders(shop)
     shop.db["orders"] |= {"known_at": {"status": expression}, "derived": {"paid": "status = 'paid'"}}
     shop.label("COUNT(o.status) = 0")
+    assert "orders.status counts as null until its `known_at`" in shop.refusal()
+    shop.task["waive"] = {"after-window": "Some orders close after the window."}
     data = shop.load()
     assert shop.labels(data) == shop.true_labels()
     assert list(shop.seen(data, "orders")) == ["oid", "cid", "ts", "amount"]
