@@ -5,9 +5,9 @@ import functools
 import pickle
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from dfs_schemas import SHAPES, TASK, generate, split_of
+from learner_checks import CHECKS, reasons_add_up_to_the_prediction, relabelled
 from relboost_candidates import Candidates
 from relboost_matrix import compute, prediction_views, training_views
 from relboost_system import RelBoost
@@ -18,6 +18,7 @@ from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Lates
 from relbox_dfs.store import ColumnStore
 from relbox_dfs.words import Words
 from relbox_sdk import Context, Table, TaskType
+from relbox_sdk.sample import sample_split
 
 WEEK_NANOSECONDS = int(WEEK.total_seconds()) * 10**9
 
@@ -31,14 +32,6 @@ def run(task, inner, outer, seed=0, **settings):
 def fitted(target):
     task, inner, outer, truth = shop(target)
     return *run(task, inner, outer), task, outer, truth
-
-
-def relabelled(split, change):
-    def part(table):
-        rows = table.arrow.drop_columns("label").append_column("label", pa.array(change(table.df)))
-        return Table(rows, time_col=table.time_col, parts=table.parts)
-
-    return dataclasses.replace(split, train=part(split.train), val=part(split.val))
 
 
 def test_it_finds_a_signal_two_links_away_and_names_it():
@@ -138,3 +131,27 @@ def test_features_are_put_in_words():
     }
     task, _, outer, _ = shop("orders", users=30)
     assert list(map(Words(ColumnStore(outer.db, task, outer.train)).name, features.values())) == list(features)
+
+
+def fit(task, split):
+    return run(task, split, split)[0]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_it_is_a_sound_learner(check):
+    check(fit)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in TaskType if kind != TaskType.RECOMMENDATION])
+def test_its_reasons_add_up(kind, monkeypatch):
+    reasons_add_up_to_the_prediction(fit, kind, monkeypatch)
+
+
+def test_it_recommends_each_users_favourites_in_any_company_and_says_why():
+    task, split, labels = sample_split(TaskType.RECOMMENDATION)
+    system, items = run(task, split, split)
+    assert task.kind.problem(task, items) is None and task.kind.score(labels, items)["map"] > 0.7
+    saved = pickle.loads(pickle.dumps(system))
+    saved.context, some = Context(split=split), Table(split.test.arrow[3:9])
+    np.testing.assert_array_equal(saved.predict(task, split.db, some), items[3:9])
+    assert all("this item" in each.reasons[0].text for each in saved.explain(task, split.db, some))

@@ -9,7 +9,7 @@ import pytest
 from dfs_schemas import TASK, days, generate, split_of
 
 from relbox_dfs import FeatureModel
-from relbox_sdk import Context, Refit
+from relbox_sdk import Context, Refit, Table
 
 PAST_LABELS = "entity.COUNT((labels)(who))"
 
@@ -22,10 +22,10 @@ class TrainOnly(Plain):
     refit = Refit.TRAIN_ONLY
 
 
-def prepared(kind, split, folder):
+def prepared(kind, split, folder, task=TASK):
     folder.mkdir(exist_ok=True)
     context = Context(settings={"prepared_depth": 3}, split=dataclasses.replace(split, prepared=folder))
-    kind(context=context).prepare(TASK, split, folder)
+    kind(context=context).prepare(task, split, folder)
     return kind(context=context)
 
 
@@ -85,3 +85,27 @@ def test_a_saved_model_gets_its_columns_on_newer_data(tmp_path):
     assert after["entity.MEAN(a(e_id).x)"] == before["entity.MEAN(a(e_id).x)"]
     modes = set(after["entity.MODE(a(e_id).kind)"].drop_null().to_pylist())
     assert modes and modes <= {"red", "green", "blue"}
+
+
+def test_a_label_counts_only_once_its_window_has_closed(tmp_path):
+    task, split = dataclasses.replace(TASK, timedelta=5 * TASK.timedelta), split_of(*generate("diamond", 3, anchors=90))
+    history = split.train_and_val.df
+    own = history["who"].to_numpy()[:, None] == history["who"].to_numpy()
+    ages = (history["at"].to_numpy()[:, None] - history["at"].to_numpy()) / np.timedelta64(1, "D")
+    counted = prepared(Plain, split, tmp_path, task).features(split.train_and_val, 2)[PAST_LABELS].to_pylist()
+    assert counted == (own & (ages >= 5)).sum(axis=1).tolist() != (own & (ages > 0)).sum(axis=1).tolist()
+
+
+def test_names_are_distinct_and_hold_nothing_that_xgboost_or_lightgbm_refuses(tmp_path):
+    db, labels = generate("diamond", 3, anchors=90)
+    for name in ("a[1]", "a(1)", 'a<{"b":1,}'):
+        db.table_dict["a"] = with_column(db.table_dict["a"], name)
+    split = split_of(db, labels)
+    names = prepared(Plain, split, tmp_path).features(split.train, 3).column_names
+    assert len(set(names)) == len(names) and not set("".join(names)) & set('[]<{}",:')
+    assert sum(name.startswith("entity.MEAN(a(e_id).a(") for name in names) == 3
+
+
+def with_column(table, name):
+    rows = table.arrow.append_column(name, table.arrow["x"])
+    return Table(rows, pkey_col="id", time_col=table.time_col, fkey_col_to_pkey_table=table.fkey_col_to_pkey_table)
