@@ -87,7 +87,7 @@ def _read(engine: SqlEngine, database: DatabaseFile, table: str) -> Guess:
     guess = Guess(database.tables[table])
     while not guess.typed:
         try:
-            source = Files(table, guess.spec, database.files(table), table)
+            source = Files(table, guess.spec, database.files(table), database.root(table), table)
             guess.typed = read_table(engine, table, guess.spec, source, table)
         except UnclearColumnError as error:
             guess.spec.types[error.column] = "text"

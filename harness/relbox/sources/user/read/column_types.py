@@ -18,6 +18,7 @@ MISSING = (
     *("-", "--", "–", "—", ".", "?", "0000-00-00", "0000-00-00 00:00:00"),
 )
 _NEARLY_ALL = 0.9
+_PANDAS_DURATION = r"-?\d+ days(?: \+?\d\d:\d\d:\d\d(?:\.\d+)?)?"
 
 
 class UnclearColumnError(RelboxError):
@@ -105,7 +106,7 @@ class ColumnTypes:
 
     def _typed_key(self, column: str, kind: str) -> str:
         if not is_number(kind):
-            return f"CAST({name(column)} AS VARCHAR)"
+            return name(column) if kind == "BLOB" else f"CAST({name(column)} AS VARCHAR)"
         value = _without_nan(name(column), kind)
         if kind in INTEGER_TYPES and "HUGE" not in kind:
             return value
@@ -126,7 +127,8 @@ class ColumnTypes:
             f"SELECT bool_or(contains(v, ':')) FROM {_DISTINCT}"
         ):
             zone = None
-        reader = times.TimeColumn(self.engine, f"{self.files}: {column}", self._text(column, MISSING), _DISTINCT, zone)
+        where, text = f"{self.files}: {column}", self._text(column, MISSING)
+        reader = times.TimeColumn(self.engine, where, text, _DISTINCT, zone, self.spec.two_digit_years_from)
         sql, notes = reader.read(time_format)
         self.findings += [f"{self.table}.{column}: {note}." for note in notes]
         return sql
@@ -143,13 +145,15 @@ class ColumnTypes:
             return self._text(column)
         if must_be_number or found.numeric > _NEARLY_ALL * found.values:
             return self._number(column, found, words)
-        booleans, dates = self.engine.row(
+        booleans, durations = self.engine.row(
             f"""SELECT sum(n) FILTER (lower(v) IN ('true', 'false')),
-            coalesce(sum(n) FILTER (regexp_full_match(v, {literal(times.LOOKS_LIKE_DATE)})), 0) FROM {_DISTINCT}"""
+            sum(n) FILTER (regexp_full_match(v, '{_PANDAS_DURATION}')) FROM {_DISTINCT}"""
         )
         if booleans == found.values:
             return f"CAST({self._text(column, MISSING)} AS BOOLEAN)"
-        if dates > _NEARLY_ALL * found.values:
+        if durations == found.values and self.engine.value(f"SELECT bool_or(contains(v, ':')) FROM {_DISTINCT}"):
+            return f"CAST(replace({self._text(column, MISSING)}, '+', '') AS INTERVAL)"
+        if (dates := times.count_dates(self.engine, _DISTINCT)) > _NEARLY_ALL * found.values:
             return self._other_time(column)
         for count, kind in (found.numeric, "number"), (dates, "time"):
             if 2 * count >= found.values:

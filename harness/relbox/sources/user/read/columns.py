@@ -89,10 +89,6 @@ def read_table(engine: SqlEngine, table: str, spec: TableSpec, source: TableSour
     )
 
 
-def unused_name(wanted: str, taken: Collection[str]) -> str:
-    return unused_name(wanted + "_", taken) if wanted.lower() in map(str.lower, taken) else wanted
-
-
 def latest(times: Iterable[str]) -> str:
     """SQL for the latest of some times, which is null if any of them is."""
     listed = list(times)

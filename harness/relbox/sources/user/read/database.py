@@ -5,13 +5,14 @@ from pathlib import Path
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE, BuiltLink, BuiltTable, BuiltTables
-from relbox.sources.user.read.columns import ROW, TypedTable, latest, read_table, unused_name
+from relbox.sources.user.read.columns import ROW, TypedTable, latest, read_table
 from relbox.sources.user.read.early_types import find_type_changes
 from relbox.sources.user.read.keys import check_primary_key, describe_link, key_match
 from relbox.sources.user.read.row_times import REPRESENTABLE, distinct_table, with_row_times
 from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.read.stored import for_methods, own_column, write_parquet
 from relbox.sources.user.spec.database import DatabaseFile
+from relbox.sources.user.spec.names import unused_name
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine, parquet
 
 _REMEDY = "Correct the file or its description."

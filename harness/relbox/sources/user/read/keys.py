@@ -20,7 +20,11 @@ def key_match(child: str, child_type: str, parent: str, parent_type: str) -> str
 
 
 def show_key(values: Sequence[object]) -> str:
-    return ", ".join(repr(value) if isinstance(value, str) else str(value) for value in values)[:100]
+    return ", ".join(map(_show, values))[:100]
+
+
+def _show(value: object) -> str:
+    return repr(value) if isinstance(value, str) else value.hex() if isinstance(value, bytes) else str(value)
 
 
 def check_primary_key(engine: SqlEngine, table: TypedTable, key: Sequence[str]) -> None:

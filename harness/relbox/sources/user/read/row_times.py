@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 
 from relbox.sources.user.built import PRIVATE
-from relbox.sources.user.read.columns import ROW, TypedTable, unused_name
+from relbox.sources.user.read.columns import ROW, TypedTable
 from relbox.sources.user.read.keys import key_match
 from relbox.sources.user.spec.database import CompositeKey, DatabaseFile
+from relbox.sources.user.spec.names import unused_name
 from relbox.sources.user.sql.engine import SqlEngine, name
 
 # Methods receive times in nanoseconds, which span little more than this.

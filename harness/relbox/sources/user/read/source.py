@@ -1,14 +1,17 @@
 """`TableSource`: where one table's rows come from. Asking for its version needs neither DuckDB nor pandas."""
 
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 import pyarrow as pa
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.spec import limits
+from relbox.sources.user.spec.names import unused_name
 
 
 class TableSource(ABC):
@@ -35,15 +38,25 @@ class TableSource(ABC):
         return ()
 
 
+def import_extra(module: str, extra: str, need: str) -> ModuleType:
+    """A library that is installed only on request."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise RelboxError(f"{need}, which needs an extra. Install it: pip install 'relbox[{extra}]'") from None
+
+
 def column_names(where: object, header: Iterable[str]) -> list[str]:
     """The header with a name for each unnamed column. Refuses names that SQL could not tell apart."""
-    columns = [column or f"Unnamed: {index}" for index, column in enumerate(header)]
+    columns = list(header)
     if len(columns) > limits.MAX_COLUMNS:
         raise RelboxError(
             f"{where}: it has {len(columns):,} columns; the limit is {limits.MAX_COLUMNS:,}. Export fewer."
         )
     seen = set()
-    for column in columns:
+    for index, column in enumerate(columns):
+        if not column:
+            column = columns[index] = unused_name(f"Unnamed: {index}", columns)
         if column.lower() in seen or column.startswith(PRIVATE):
             raise RelboxError(
                 f"{where}: the column name {column!r} is taken. The header needs names that differ in more than case "

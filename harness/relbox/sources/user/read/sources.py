@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
+from relbox.core.errors import RelboxError
+from relbox.sources.user.read.formats import delta
 from relbox.sources.user.read.formats.files import Files
 from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.spec.database import DatabaseFile
@@ -11,8 +13,23 @@ from relbox.sources.user.spec.database import DatabaseFile
 @contextlib.contextmanager
 def open_sources(database: DatabaseFile) -> Iterator[dict[str, TableSource]]:
     """The source of each stored table. A `distinct` table has none."""
-    yield {
-        table: Files(table, spec, database.files(table), database.where(table))
-        for table, spec in database.tables.items()
-        if not spec.distinct
-    }
+    yield {table: _stored_source(database, table) for table, spec in database.tables.items() if not spec.distinct}
+
+
+def _stored_source(database: DatabaseFile, table: str) -> TableSource:
+    paths, root, spec = database.files(table), database.root(table), database.tables[table]
+    whole = not all((database.path.parent / path).is_file() for path in spec.paths(table))
+    # Such folders keep the files of replaced rows, so reading every file would give wrong rows.
+    for folder in {folder for path in paths for folder in path.parents} if whole else ():
+        if folder == root and len(spec.paths(table)) == 1 and (folder / delta.LOG).is_dir():
+            return delta.DeltaFolder(folder)
+        if (
+            (folder / delta.LOG).is_dir()
+            or (folder / ".hoodie").is_dir()
+            or any(folder.glob("metadata/*.metadata.json"))
+        ):
+            raise RelboxError(
+                f"{database.where(table)}.path: {folder} is a Delta, Hudi or Iceberg table, in which only some files "
+                "count. Give a Delta table's own folder, or export the table as Parquet."
+            )
+    return Files(table, spec, paths, root, database.where(table))

@@ -1,10 +1,12 @@
 """Times as people write them, turned into UTC. A column that can be read in two ways is refused."""
 
+import re
 import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from relbox.core.errors import RelboxError
+from relbox.sources.user.read.centuries import first_year
 from relbox.sources.user.spec.names import hint
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, literal
 
@@ -12,6 +14,10 @@ Reader = Callable[[str], str]
 """From SQL for a text to SQL for its time, or null."""
 
 _PER_SECOND = {"epoch_seconds": 1, "epoch_milliseconds": 10**3, "epoch_microseconds": 10**6, "epoch_nanoseconds": 10**9}
+_FIRST_DAYS = {"excel": ("1899-12-30", 0), "julian": ("1970-01-01", 2440587.5)}
+"""For each count of days, a midnight and its number."""
+_JULIAN_DAYS = 2_378_497, 2_524_594
+"""From 1800 to 2200."""
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"
 _CLOCK = r"(?:,? +|T)(\d\d?:\d\d.*)$"
 _ZONE = r"\d:\d\d.*?( ?(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?))$"
@@ -36,17 +42,19 @@ class TimeColumn:
     text: str
     distinct: str
     zone: str | None
+    first_year: int | None = None
+    """The earliest year that two digits can mean. Default: found from the values."""
 
     def read(self, time_format: str | None) -> tuple[str, list[str]]:
         """SQL for the column in UTC, and what the user should be told of how it was read."""
-        if time_format in _PER_SECOND or time_format == "excel":
+        if time_format in _PER_SECOND or time_format in _FIRST_DAYS:
             return self._checked(lambda text: _from_number(text, time_format, self.zone), f"as {time_format}"), []
         if time_format and "%" not in time_format:
-            choices = hint(time_format, ["excel", *_PER_SECOND])
+            choices = hint(time_format, [*_FIRST_DAYS, *_PER_SECOND])
             raise RelboxError(f"{self.where}: the time_format {time_format!r} has no codes like %Y-%m-%d. {choices}")
         if time_format:
             with as_refusal(f"{self.where}: time_format", "Use strptime's codes, such as '%d/%m/%Y %H:%M'."):
-                return self._formatted(time_format), []
+                return self._formatted(time_format)
         total, iso, numeric, timed, zoned = self.engine.row(
             f"""SELECT count(*), count(*) FILTER (regexp_full_match(v, '{_ISO}')), count(TRY_CAST(v AS DOUBLE)),
             count(*) FILTER (contains(v, ':')), count(*) FILTER (suffix(v, 'Z')) FROM {self.distinct}"""
@@ -57,27 +65,32 @@ class TimeColumn:
             return self._checked(lambda text: to_utc(f"TRY_CAST({text} AS TIMESTAMP)", self.zone)), []
         return self._checked(lambda text: f"TRY_CAST({text} AS DATE)"), []
 
-    def _formatted(self, pattern: str) -> str:
+    def _formatted(self, pattern: str) -> tuple[str, list[str]]:
         zone = None if "%z" in pattern.lower() else self.zone
 
-        def reader(text: str) -> str:
+        def parsed(text: str) -> str:
             whole = rf"regexp_replace({text}, '^(\d+)\.0$', '\1')"
-            return to_utc(f"try_strptime({whole}, {literal(pattern)})", zone)
+            if re.fullmatch(r"(%[ymd]){3}", pattern):  # Stored as a number, 050131 has lost its zero.
+                whole = f"CASE WHEN length({whole}) < 6 THEN lpad({whole}, 6, '0') ELSE {whole} END"
+            return f"try_strptime({whole}, {literal(pattern)})"
 
-        return self._checked(reader, f"with {pattern!r}")
+        in_century, notes = self._century(self.distinct, parsed("v"), lambda _: str("%y" in pattern))
+        return self._checked(lambda text: to_utc(in_century(parsed(text), text), zone), f"with {pattern!r}"), notes
 
     def _numeric(self) -> tuple[str, list[str]]:
         low, high = self.engine.row(f"SELECT min(x), max(x) FROM (SELECT TRY_CAST(v AS DOUBLE) x FROM {self.distinct})")
         for scale, pattern in (1, "%Y%m%d"), (10**4, "%Y%m%d%H%M"), (10**6, "%Y%m%d%H%M%S"):
             if 1800_00_00 * scale < low <= high < 2200_00_00 * scale:
-                return self._formatted(pattern), []
+                return self._formatted(pattern)
+        if _JULIAN_DAYS[0] <= low <= high < _JULIAN_DAYS[1]:
+            return self.read("julian")[0], ["read as Julian days"]
         for unit, per_second in _PER_SECOND.items():
             # From 1973 to 2128, so that no two units overlap.
             if 10**8 * per_second <= low and high < 5 * 10**9 * per_second:
                 return self.read(unit)[0], [f"read as {unit.replace('_', ' ')}"]
         raise RelboxError(
             f"{self.where}: it holds numbers from {low:.15g} to {high:.15g}, whose unit of time cannot be told. "
-            f"Set `time_format` to excel, {', '.join(_PER_SECOND)} or a format such as '%Y'."
+            f"Set `time_format` to {', '.join([*_FIRST_DAYS, *_PER_SECOND])} or a format such as '%y%m%d' or '%Y'."
         )
 
     def _written(self) -> tuple[str, list[str]]:
@@ -87,8 +100,13 @@ class TimeColumn:
             min(v) FILTER (zone = '') FROM (SELECT *, {_zone("v")} AS zone FROM {self.distinct})"""
         )
 
+        in_century, century = self._century(
+            _days(self.distinct), _date(_day("v"), order), lambda text: rf"NOT regexp_matches({_day(text)}, '\d{{4}}')"
+        )
+        notes += century
+
         def reader(text: str) -> str:
-            local = f"({_date(_day(text), order)} + {_clock(text)})"
+            local = f"(CAST({in_century(_date(_day(text), order), text)} AS DATE) + {_clock(text)})"
             if not stated:
                 return to_utc(local, self.zone)
             return f"CASE WHEN {_zone(text)} = '' THEN {to_utc(local, self.zone)} ELSE {local} - {_offset(text)} END"
@@ -125,6 +143,22 @@ class TimeColumn:
                 )
         return fitting[0], [f"dates were read as {fitting[0]}, the only order that fits"] if len(fitting) == 1 else []
 
+    def _century(self, values: str, date: str, is_short: Reader) -> tuple[Callable[[str, str], str], list[str]]:
+        """What moves the date read from a text to the right century if its year has two digits, and what to tell."""
+        found = self.engine.rows(f"SELECT DISTINCT year({date}) % 100 FROM {values} WHERE {is_short('v')}")
+        years = sorted(year for (year,) in found if year is not None)
+        first = self.first_year or first_year(years, self.where)
+        if not years or not first:
+            return lambda time, text: time, []
+
+        def in_century(time: str, text: str) -> str:
+            year = f"{first} + (year({time}) % 100 + 100 - {first % 100}) % 100"
+            return f"CASE WHEN {is_short(text)} THEN {time} + to_years(({year} - year({time}))::INT) ELSE {time} END"
+
+        read = sorted(first + (year - first) % 100 for year in years)
+        note = f"two-digit years were read as {read[0]} to {read[-1]}. If they are not, set `two_digit_years_from`"
+        return in_century, [] if self.first_year else [note]
+
     def _checked(self, reader: Reader, how: str = "as times") -> str:
         count, example = self.engine.row(f"SELECT sum(n), min(v) FROM {self.distinct} WHERE ({reader('v')}) IS NULL")
         if count:
@@ -141,6 +175,17 @@ def is_date(text: str) -> str:
     # The first day of the year 1 is a common placeholder.
     exists = f"coalesce(year({day}) NOT BETWEEN 2 AND 1499, false)"
     return f"CASE WHEN regexp_full_match({text}, {literal(LOOKS_LIKE_DATE)}) THEN {exists} ELSE false END"
+
+
+def count_dates(engine: SqlEngine, distinct: str) -> int:
+    """`distinct` has each value `v` with its count `n`."""
+    alike = f"(FROM {distinct} WHERE regexp_full_match(v, {literal(LOOKS_LIKE_DATE)}))"
+    return engine.value(f"SELECT coalesce(sum(n), 0) FROM {_days(alike)} WHERE {is_date('v')}")
+
+
+def _days(distinct: str) -> str:
+    """The values without their time of day, of which there are far fewer."""
+    return f"(SELECT regexp_replace(v, '{_CLOCK}', '') AS v, sum(n) AS n FROM {distinct} GROUP BY 1)"
 
 
 def check_zone(zone: str | None, where: str) -> None:
@@ -197,8 +242,9 @@ def _offset(text: str) -> str:
 
 
 def _from_number(text: str, unit: str, zone: str | None) -> str:
-    if unit == "excel":
-        return to_utc(f"try(TIMESTAMP '1899-12-30' + to_seconds(round({text}::DOUBLE * 86400, 3)))", zone)
+    if unit in _FIRST_DAYS:
+        day, count = _FIRST_DAYS[unit]
+        return to_utc(f"try(TIMESTAMP '{day}' + to_seconds(round(({text}::DOUBLE - {count}) * 86400, 3)))", zone)
     number = f"CAST({text} AS DECIMAL(26, 6))"
     return f"try(make_timestamp(CAST(floor({number} * {10**6 / _PER_SECOND[unit]:.10g}) AS BIGINT)))"
 

@@ -1,6 +1,7 @@
 """The database file: its keys, and how they are checked."""
 
 import glob
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from msgspec import Meta
 
 from relbox.core.errors import RelboxError
 from relbox.sources.user.spec.document import Name, Names, check_choices, convert, doc, read_mapping
-from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, folded, hint, with_home
+from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, folded, hint, is_hidden, with_home
 
 ColumnType = Literal["text", "number", "time"]
+Quoting = Literal["doubled", "backslash", "none", "backslash-only"]
 
 
 class CompositeKey(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,13 +42,15 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     types: Annotated[dict[str, ColumnType], doc("The types of columns that could be read in two ways.")] = {}
     time_format: Annotated[
         Name | dict[str, Name] | None,
-        doc(
-            "A strptime format, excel, or epoch_seconds, _milliseconds, _microseconds or _nanoseconds; or one a column."
-        ),
+        doc("A strptime format, excel, julian, or epoch_UNIT from seconds to nanoseconds; or one for each column."),
+    ] = None
+    two_digit_years_from: Annotated[
+        Annotated[int, Meta(ge=1678, le=2162)] | None, doc("The first of the hundred years that two digits can mean.")
     ] = None
     timezone: Annotated[Name | None, doc("The zone of times that state none, such as Europe/Berlin.")] = None
     encoding: Annotated[Name, doc("The encoding of a text file.")] = "utf-8"
     separator: Annotated[Annotated[str, Meta(min_length=1, max_length=1)] | None, doc("Between fields.")] = None
+    quoting: Annotated[Quoting | None, doc("How a text file protects separators and quotes inside values.")] = None
     decimal: Annotated[Literal[".", ","] | None, doc("The decimal mark of a text file.")] = None
     null_values: Annotated[list[str], doc("Further spellings of a missing value in a text file.")] = []
 
@@ -70,6 +74,9 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     @property
     def key_columns(self) -> list[str]:
         return [*self.key, *(column for link in self.links.values() for column in link.columns)]
+
+    def paths(self, table: str) -> list[str]:
+        return [with_home(path) for path in as_list(self.path or f"{table}.parquet")]
 
     def mentions(self) -> Iterator[tuple[str, str]]:
         """Each column that the description names, after the key that names it."""
@@ -107,20 +114,30 @@ class DatabaseFile:
         other = max(fitting, key=len)
         return other, named[len(other) + 1 :]
 
+    def root(self, table: str) -> Path:
+        """The deepest folder that the table's `path` names in full."""
+        folders = []
+        for pattern in self.tables[table].paths(table):
+            path = self.path.parent / pattern
+            folders.append(next(folder for folder in (path, *path.parents) if folder.is_dir()).parts)
+        return Path(
+            *(parts[0] for parts in itertools.takewhile(lambda p: len(set(p)) == 1, zip(*folders, strict=False)))
+        )
+
     def files(self, table: str) -> list[Path]:
         """The table's files, if it has any. Those of one pattern or folder are in the order of their names."""
         if self.tables[table].distinct:
             return []
         found: list[Path] = []
-        for pattern in as_list(self.tables[table].path or f"{table}.parquet"):
-            path = self.path.parent / with_home(pattern)
+        for pattern in self.tables[table].paths(table):
+            path = self.path.parent / pattern
             if path.is_file():
                 matches = [path]
             elif path.is_dir():
                 inside = (file.relative_to(path) for file in path.rglob("*"))
-                matches = [path / file for file in inside if not any(part[0] in "._" for part in file.parts)]
+                matches = [path / file for file in inside if not any(map(is_hidden, file.parts))]
             else:
-                names = glob.glob(with_home(pattern), root_dir=self.path.parent, recursive=True)  # noqa: PTH207
+                names = glob.glob(pattern, root_dir=self.path.parent, recursive=True)  # noqa: PTH207
                 matches = [self.path.parent / name for name in names]
             if not (matches := sorted(filter(Path.is_file, matches))):
                 beside = [file.name for file in path.parent.glob("*")]
@@ -137,6 +154,8 @@ def read_database(path: Path) -> DatabaseFile:
                 f"{path}: {name!r} cannot name a table. Names differ in more than case, and {ANCHOR_TABLE} is reserved."
             )
         if isinstance(description, dict):
+            if isinstance(description.get("quoting"), str):
+                check_choices(f"{path}: {name}.quoting", [description["quoting"]], get_args(Quoting))
             if isinstance(types := description.get("types"), dict):
                 check_choices(f"{path}: {name}.types", types.values(), get_args(ColumnType))
             for column, link in fkeys.items() if isinstance(fkeys := description.get("fkeys"), dict) else ():

@@ -10,11 +10,13 @@ import yaml
 from msgspec import Meta
 
 from relbox.core.errors import RelboxError
+from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.names import hint
 
 Name = Annotated[str, Meta(min_length=1)]
 Names = Annotated[list[Name], Meta(min_length=1)]
 S = TypeVar("S", bound=msgspec.Struct)
+_MOST_REPEATED = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -24,6 +26,31 @@ class _Loader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._letters = 0
+        """The length of what has been read, with each alias written out."""
+        self._repeated = 0
+        self._lengths: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Aliases of aliases let a few lines stand for gigabytes."""
+        start, mark, is_alias = self._letters, self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
+        node: Any = super().compose_node(parent, index)
+        if not is_alias:
+            self._letters += 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+            self._lengths[id(node)] = self._letters - start
+            return node
+        # An alias inside its own anchor has no length yet, and no end.
+        length = self._lengths.get(id(node), _MOST_REPEATED)
+        self._letters, self._repeated = self._letters + length, self._repeated + length
+        if self._repeated >= _MOST_REPEATED:
+            raise RelboxError(
+                f"line {mark.line + 1}: its aliases (*name) repeat more than the limit of {_MOST_REPEATED:,} "
+                "characters. Write the values out."
+            )
+        return node
 
     def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
         node = super().compose_scalar_node(anchor)
@@ -47,7 +74,11 @@ def doc(text: str) -> Meta:
 
 def read_mapping(path: Path) -> dict[Any, Any]:
     try:
+        if path.stat().st_size > limits.MAX_YAML_BYTES:
+            raise RelboxError(f"it is larger than the limit of {limits.MAX_YAML_BYTES:,} bytes. Expected a YAML file.")
         document = yaml.load(path.read_bytes(), _Loader)
+    except RelboxError as error:
+        raise RelboxError(f"{path}: {error}") from None
     except OSError as error:
         raise RelboxError(f"{path}: {error.strerror}. Expected a YAML file.") from None
     except yaml.reader.ReaderError as error:

@@ -3,6 +3,9 @@
 MAX_TABLE_BYTES = 200 * 10**9
 MAX_TABLE_ROWS = 10**9
 MAX_COLUMNS = 2_000
+MAX_LINE_LETTERS = 2**24
+"""In one line of a text file, and in one value."""
+MAX_YAML_BYTES = 2**24
 MAX_ANCHORS = 10_000
 """Anchor times in one split."""
 MAX_LABEL_ROWS = 50_000_000

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from relbox.core.spelling import nearest
 
@@ -18,9 +18,18 @@ def with_home(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is a tool's own, as _SUCCESS is, or the lock of an open workbook."""
+    return name.startswith((".", "_", "~$")) and "=" not in name
+
+
 def folded(column: str) -> str:
     """Column names are the same, as in SQL, if they differ only in case or in how an accent is encoded."""
     return unicodedata.normalize("NFC", column).lower()
+
+
+def unused_name(wanted: str, taken: Collection[str]) -> str:
+    return unused_name(wanted + "_", taken) if wanted.lower() in map(str.lower, taken) else wanted
 
 
 def hint(wrong: object, valid: Iterable[str]) -> str:

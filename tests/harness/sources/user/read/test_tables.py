@@ -16,41 +16,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbox.core.errors import RelboxError
-from relbox.sources.user.read.columns import read_table
-from relbox.sources.user.read.formats.files import Files
 from relbox.sources.user.spec import limits
-from relbox.sources.user.spec.database import TableSpec
-from relbox.sources.user.sql.engine import name, open_engine
 
 Time = datetime.datetime
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    """From a file's content and a table's options to its columns, or to the message that refuses it."""
-    folder = tmp_path_factory.mktemp("tables")
-
-    def read(content, file="t.csv", **options):
-        (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
-        try:
-            spec = TableSpec(**options)
-            table = read_table(engine, "t", spec, Files("t", spec, [folder / file], "db.yaml: t"), "db.yaml: t")
-        except RelboxError as error:
-            return str(error)
-        return engine.arrow(f"SELECT {', '.join(map(name, table.types))} FROM {table.view}").to_pydict()
-
-    with open_engine(folder) as engine:
-        yield read
-
-
-@pytest.fixture(scope="module")
-def column(read):
-    def column(cells, **options):
-        result = read("v|n\n" + "".join(f"{cell}|1\n" for cell in cells), **options)
-        return result if isinstance(result, str) else result["v"]
-
-    return column
 
 
 @pytest.mark.parametrize(
@@ -134,7 +102,7 @@ def test_times_that_would_need_a_guess_are_refused(column, cells, options, cause
 
 
 @given(
-    st.lists(st.datetimes(Time(1970, 1, 1), Time(2060, 1, 1)), min_size=1, max_size=4),
+    st.lists(st.datetimes(Time(1970, 1, 1), Time(2034, 1, 1)), min_size=1, max_size=4),
     st.sampled_from(
         ["%d/%m/%Y %H:%M:%S.%f", "%m-%d-%Y %I:%M:%S.%f %p", "%d %B %Y %H:%M:%S.%f", "%d.%m.%y %H:%M:%S.%f"]
     ),

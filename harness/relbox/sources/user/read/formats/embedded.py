@@ -29,16 +29,21 @@ def tables_inside(path: Path) -> list[str]:
 
 
 def sqlite_batches(path: Path, table: str, source: TableSource) -> Iterator[pa.Table]:
-    """Any column of SQLite may hold values of any type, so they are read as text."""
+    """Any column of SQLite may hold values of any type, so all but those of bytes are read as text."""
     _check_table(path, table, tables_inside(path))
     with _sqlite(path) as connection:
         cursor = connection.execute(f"SELECT * FROM {name(table)}")
         columns = column_names(path, [description[0] for description in cursor.description])
-        source.untyped.update(columns)
-        schema = pa.schema((column, pa.string()) for column in columns)
+        first_type = "SELECT typeof({0}) FROM {1} WHERE {0} IS NOT NULL LIMIT 1".format
+        binary = [connection.execute(first_type(name(c), name(table))).fetchall() == [("blob",)] for c in columns]
+        schema = pa.schema((c, pa.binary() if blob else pa.string()) for c, blob in zip(columns, binary, strict=True))
+        source.untyped.update(field.name for field in schema if field.type == pa.string())
         yield schema.empty_table()
         while rows := cursor.fetchmany(_BATCH_ROWS):
-            cells = [[None if cell is None else str(cell) for cell in column] for column in zip(*rows, strict=True)]
+            cells = [
+                [cell if cell is None or (blob and isinstance(cell, bytes)) else str(cell) for cell in column]
+                for blob, column in zip(binary, zip(*rows, strict=True), strict=True)
+            ]
             yield pa.table(cells, schema=schema)
 
 
