@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from relbox.core.errors import RelboxError
 from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.spec import limits
-from relbox.sources.user.sql.engine import SqlEngine, exact_path, literal, name
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, exact_path, literal, name
 
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 _MICROS_A_DAY = 86_400 * 10**6
@@ -30,6 +30,25 @@ def stage(engine: SqlEngine, source: TableSource) -> str:
         for column in map(name, intervals)
     )
     return f"(SELECT * REPLACE ({restored}) FROM {relation})" if intervals else relation
+
+
+def save(source: TableSource, path: Path) -> None:
+    """Write the rows of a source with one schema as a plain Parquet file. An interval's months become 30 days each."""
+    batches = (pa.table(list(map(_as_duration, batch.columns)), batch.column_names) for batch in source.batches())
+    first, rows = next(batches), 0
+    with as_refusal(source.name, "Leave that column out."), pq.ParquetWriter(path, first.schema) as writer:
+        for batch in itertools.chain([first], batches):
+            _check_rows(source, rows := rows + batch.num_rows)
+            writer.write_table(batch)
+
+
+def _as_duration(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if not pa.types.is_interval(column.type):
+        return column
+    parts = _storable_column(column)
+    months, days, micros = (parts.field(index).to_numpy().astype(np.int64) for index in range(3))
+    mask = parts.is_null().to_numpy(zero_copy_only=False)
+    return pa.array((months * 30 + days) * _MICROS_A_DAY + micros, pa.duration("us"), mask=mask)
 
 
 def _copy(source: TableSource, folder: Path) -> tuple[list[Path], set[str]]:

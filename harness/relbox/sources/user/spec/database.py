@@ -13,6 +13,7 @@ from msgspec import Meta
 from relbox.core.errors import RelboxError
 from relbox.sources.user.spec.document import Name, Names, check_choices, convert, doc, read_mapping
 from relbox.sources.user.spec.names import ANCHOR_TABLE, as_list, folded, hint, is_hidden, with_home
+from relbox.sources.user.spec.urls import PASSWORD_ADVICE, check_postgres, is_url, split_password
 
 ColumnType = Literal["text", "number", "time"]
 Quoting = Literal["doubled", "backslash", "none", "backslash-only"]
@@ -28,8 +29,11 @@ class CompositeKey(msgspec.Struct, forbid_unknown_fields=True):
 class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """One table of the database."""
 
-    path: Annotated[Name | Names | None, doc("A file, folder or pattern, or a list. Default: NAME.parquet.")] = None
-    table: Annotated[Name | None, doc("The table's name inside a DuckDB or SQLite file.")] = None
+    path: Annotated[
+        Name | Names | None,
+        doc("A file, folder or pattern, a list of them, or a PostgreSQL URL. Default: NAME.parquet."),
+    ] = None
+    table: Annotated[Name | None, doc("The table's name inside a database, or its sheet.")] = None
     distinct: Annotated[Name | None, doc("In place of path: TABLE.COLUMN, whose values are this table's rows.")] = None
     pkey: Annotated[Name | Names | None, doc("The primary key: unique and never empty.")] = None
     time_col: Annotated[Name | None, doc("When each row became known, or none. Default: when its parents did.")] = None
@@ -57,6 +61,10 @@ class TableSpec(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     @property
     def key(self) -> list[str]:
         return as_list(self.pkey)
+
+    @property
+    def url(self) -> str | None:
+        return next(filter(is_url, as_list(self.path)), None)
 
     @property
     def timeless(self) -> bool:
@@ -126,7 +134,7 @@ class DatabaseFile:
 
     def files(self, table: str) -> list[Path]:
         """The table's files, if it has any. Those of one pattern or folder are in the order of their names."""
-        if self.tables[table].distinct:
+        if self.tables[table].distinct or self.tables[table].url:
             return []
         found: list[Path] = []
         for pattern in self.tables[table].paths(table):
@@ -198,6 +206,10 @@ def _link_distinct(database: DatabaseFile, name: str) -> None:
 
 def _check_table(database: DatabaseFile, name: str) -> None:
     table, where = database.tables[name], database.where(name)
+    if table.url:
+        check_postgres(table.url, f"{where}.path")
+        if split_password(table.url)[1] or len(as_list(table.path)) > 1:
+            raise RelboxError(f"{where}.path: expected one URL, without a password. {PASSWORD_ADVICE}")
     for column, link in table.links.items():
         check_choices(f"{where}.fkeys.{column}", [link.table], database.tables)
         key = database.tables[link.table].key

@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from relbox.core.errors import RelboxError
+from relbox.sources.user.read.declared import Declared, DeclaredLink
 from relbox.sources.user.read.formats.signatures import file_format
 from relbox.sources.user.read.source import TableSource, column_names
 from relbox.sources.user.spec.limits import MEMORY_LIMIT
@@ -18,20 +19,53 @@ from relbox.sources.user.sql.engine import as_refusal, literal, name
 _BATCH_ROWS = 50_000
 
 
-def tables_inside(path: Path) -> list[str]:
+def tables_inside(path: Path) -> dict[str, Declared]:
     """The tables and views of a SQLite or DuckDB file."""
     if file_format(path) == "sqlite":
         with _sqlite(path) as connection:
-            found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name")
-            return [table for (table,) in found if not table.startswith("sqlite_")]
+            return {
+                table: Declared(is_view=True) if kind == "view" else _sqlite_keys(connection, table)
+                for table, kind in _sqlite_tables(connection).items()
+            }
     with _duckdb(path) as engine:
-        return list(_duckdb_tables(engine))
+        views = engine.sql("SELECT schema_name, view_name FROM duckdb_views() WHERE database_name = 'file'").fetchall()
+        found = {table: Declared() for table in _duckdb_tables(engine)}
+        found |= {_duckdb_name(*view): Declared(is_view=True) for view in views if _duckdb_name(*view) in found}
+        for schema, table, columns, parent, targets in engine.sql(
+            """SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
+            FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')
+            ORDER BY constraint_index"""
+        ).fetchall():
+            if parent:
+                found[_duckdb_name(schema, table)].links += [
+                    DeclaredLink(columns, _duckdb_name(schema, parent), targets)
+                ]
+            else:
+                found[_duckdb_name(schema, table)].pkey = columns
+        return found
+
+
+def _sqlite_tables(connection: sqlite3.Connection) -> dict[str, str]:
+    found = connection.execute("SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name")
+    return {table: kind for table, kind in found if not table.startswith("sqlite_")}
+
+
+def _sqlite_keys(connection: sqlite3.Connection, table: str) -> Declared:
+    pkey = connection.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table]).fetchall()
+    links: dict[int, DeclaredLink] = {}
+    for number, parent, column, target in connection.execute(
+        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq', [table]
+    ):
+        link = links.setdefault(number, DeclaredLink([], parent, []))
+        link.columns.append(column)
+        link.parent_columns.extend([target] if target else [])
+    return Declared(pkey=[column for (column,) in pkey], links=list(links.values()))
 
 
 def sqlite_batches(path: Path, table: str, source: TableSource) -> Iterator[pa.Table]:
     """Any column of SQLite may hold values of any type, so all but those of bytes are read as text."""
-    _check_table(path, table, tables_inside(path))
     with _sqlite(path) as connection:
+        _check_table(path, table, _sqlite_tables(connection))
         cursor = connection.execute(f"SELECT * FROM {name(table)}")
         columns = column_names(path, [description[0] for description in cursor.description])
         first_type = "SELECT typeof({0}) FROM {1} WHERE {0} IS NOT NULL LIMIT 1".format
@@ -66,10 +100,11 @@ def _duckdb_tables(engine: duckdb.DuckDBPyConnection) -> dict[str, str]:
     found = engine.sql(
         "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'file' ORDER BY ALL"
     )
-    return {
-        table if schema == "main" else f"{schema}.{table}": f"file.{name(schema)}.{name(table)}"
-        for schema, table in found.fetchall()
-    }
+    return {_duckdb_name(schema, table): f"file.{name(schema)}.{name(table)}" for schema, table in found.fetchall()}
+
+
+def _duckdb_name(schema: str, table: str) -> str:
+    return table if schema == "main" else f"{schema}.{table}"
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.database import TableSpec
 
-_NOT_TABLES = {".xls", ".xlsx", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".pkl", ".tar"}
+_NOT_TABLES = {".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".pkl", ".tar"}
 _EMPTY_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
@@ -62,7 +62,7 @@ class Files(TableSource):
         return {key: None if value in _EMPTY_PARTITIONS else value for key, equals, value in named if key and equals}
 
     def _file_batches(self, path: Path) -> Iterator[pa.Table]:
-        from relbox.sources.user.read.formats import embedded, parquet, text
+        from relbox.sources.user.read.formats import embedded, excel, parquet, text
 
         kind, table = file_format(path), self._spec.table or self._table
         if (kind in ("parquet", "duckdb")) != (file_format(self._paths[0]) in ("parquet", "duckdb")):
@@ -73,8 +73,10 @@ class Files(TableSource):
             return embedded.sqlite_batches(path, table, self)
         if kind == "duckdb":
             return embedded.duckdb_batches(path, table)
+        if kind == "workbook":
+            return excel.sheet_batches(path, table, self._spec, self)
         if _NOT_TABLES.intersection(map(str.lower, path.suffixes[-2:])):
-            raise RelboxError(f"{path}: expected CSV, TSV, Parquet, DuckDB or SQLite. Export the table as one of them.")
+            raise RelboxError(f"{path}: expected delimited text, Parquet, Excel, DuckDB or SQLite. Export it as one.")
         return text.text_batches(path, self._spec, self)
 
     def _check_columns(self, path: Path, columns: Sequence[str], first: Sequence[str]) -> None:

@@ -63,6 +63,19 @@ def text_batches(path: Path, spec: TableSpec, source: TableSource) -> Iterator[p
         ) from None
 
 
+def looks_like_table(path: Path) -> bool:
+    """Whether a file starts like delimited text: a header with several names, and rows that are as wide."""
+    spec = TableSpec(encoding="latin-1")  # Any bytes are text in it, and the separators are the same as in UTF-8.
+    try:
+        with _open(path, spec) as text:
+            layout = _layout(path, lines := _head(text), spec)
+            rows = cell_reader(lines[layout.header_line :], layout.separator, "doubled", strict=False)
+            fits = [len(row) == len(layout.header) for row in rows if row]
+    except RelboxError:
+        return False
+    return sum(map(bool, layout.header)) > 1 and len(fits) > 1 and sum(fits) > 0.8 * len(fits)
+
+
 def _find_quoting(path: Path, spec: TableSpec, layout: Layout, schema: pa.Schema) -> Quoting | None:
     """The way of quoting that every row fits, if the usual way does not. Only tab-separated text may use no quotes."""
     backslashes = quotes = False
