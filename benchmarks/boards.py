@@ -1,4 +1,4 @@
-"""Times `relbox leaderboard` and `relbox report`, start to finish, beside RelArena's leaderboard.
+"""Times `relbox leaderboard` beside RelArena's, and `relbox report`, each from start to finish.
 
 The peer's interpreter needs `relarena[leaderboard]`. It reads one CSV where relbox reads a folder for each run, and
 cannot rank several seeds, so the 5,000 runs are 20 methods on 250 tasks.
@@ -18,7 +18,7 @@ from timing import OUT, SHARED, cli, make, python, run, timed
 from relbox.records.record import Trial
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from board_records import runs, save  # noqa: E402
+from board_records import many_runs, runs, save  # noqa: E402
 
 PEER = """
 import sys
@@ -45,8 +45,6 @@ def compare(case: str, results: Path, imports: list[str], csv: Path, peer: str |
         "leaderboard, CLI": cli("leaderboard", "--json", "--results", results, *options),
         "leaderboard, Python": python("leaderboard", str(results), imports=imports),
         "leaderboard, make": make("leaderboard", results=results, args=shlex.join(options)),
-        "report, CLI": cli("report", "--out", OUT, "--results", results, *options),
-        "report, make": make("report", out=OUT, results=results, args=shlex.join(options)),
     }
     if peer:
         commands["leaderboard, RelArena"] = [peer, "-c", PEER, csv]
@@ -54,7 +52,17 @@ def compare(case: str, results: Path, imports: list[str], csv: Path, peer: str |
         rows = map(json.loads, run(commands["leaderboard, CLI"])[1].splitlines())
         gap = max(abs(row["elo"] - theirs[row["method"]]) for row in rows if row["board"] == "all")
         case += f" (largest Elo difference: {gap:.2f})"
-    print(tabulate(sorted(timed(commands, 3).items()), [case, "seconds"], floatfmt=".2f"), end="\n\n")
+    print(tabulate(sorted(timed(commands, 5).items()), [case, "seconds"], floatfmt=".2f"), end="\n\n")
+
+
+def time_report(results: Path, out: Path) -> None:
+    commands = {
+        "report, CLI": cli("report", "--out", out, "--results", results),
+        "report, make": make("report", out=OUT, results=results),
+    }
+    seconds = sorted(timed(commands, 3).items())
+    case = f"40 tasks, 12 methods, 3 seeds (page of {(out / 'index.html').stat().st_size / 1e6:.1f} MB)"
+    print(tabulate(seconds, [case, "seconds"], floatfmt=".2f"))
 
 
 def main() -> None:
@@ -68,6 +76,7 @@ def main() -> None:
         many = write_records(work / "results")
         (work / "many.csv").write_text(run(cli("leaderboard", "--format", "relarena", "--results", many))[1])
         compare("5,000 runs of 10 trials", many, [], work / "many.csv", peer)
+        time_report(save(work / "seeds", many_runs(methods=12, tasks=40, seeds=3, trials=11)), work / "report")
 
 
 if __name__ == "__main__":
