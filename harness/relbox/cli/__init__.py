@@ -20,7 +20,7 @@ COMMANDS = {
     "reproduce": "run a recorded result again and compare",
     "logs": "show what a method printed in a run",
     "export": "save a run and its image to one file",
-    "init": "draft the YAML files for a folder of tables",
+    "init": "draft the YAML files for your own tables",
     "check": "check a task and describe its data",
     "predict": "forecast from your own database",
     "new": "start a method folder",

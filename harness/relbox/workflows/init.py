@@ -1,12 +1,14 @@
-"""Drafting the YAML files for a folder of tables, or writing the demo's."""
+"""Drafting the YAML files for a user's tables, or writing the demo's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.user import DEMO_TASKS, write_demo
 from relbox.sources.user.draft.writing import write_draft
+from relbox.sources.user.spec.urls import is_url
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,11 @@ class Started:
     task: Path
 
 
-def init(folder: Path, settings: Settings, *, demo: bool) -> Started:
+def init(source: str, settings: Settings, *, out: Path | None = None, demo: bool = False) -> Started:
+    """Writes in `out`. That defaults to the source's folder, and for a server to the current one."""
     if demo:
-        return Started(write_demo(folder), [], folder / f"{DEMO_TASKS[0]}.yaml")
-    return Started(*write_draft(folder, settings.cache), folder / "task.yaml")
+        if out or is_url(source):
+            raise RelboxError("With --demo, give one folder to write in: relbox init FOLDER --demo")
+        return Started(write_demo(Path(source)), [], Path(source, f"{DEMO_TASKS[0]}.yaml"))
+    folder = out or (Path() if is_url(source) else Path(source) if Path(source).is_dir() else Path(source).parent)
+    return Started(*write_draft(source, folder, settings), folder / "task.yaml")

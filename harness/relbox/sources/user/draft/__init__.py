@@ -1,1 +1,1 @@
-"""Drafting the two YAML files from tables, for `relbox init`."""
+"""Drafting a database file from the tables themselves, for `relbox init` and for questions in one line."""

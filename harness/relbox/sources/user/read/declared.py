@@ -1,10 +1,10 @@
 """What a database says about one of its tables."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class DeclaredLink:
+class DeclaredLink(NamedTuple):
     columns: list[str]
     parent: str
     parent_columns: list[str]
