@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from postgres_server import postgres  # noqa: F401
 
+from relbox.cli import main
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources import user
@@ -139,3 +141,9 @@ def shop(tmp_path):
 def new_shop(tmp_path_factory):
     """For property tests, which need a shop for each example."""
     return lambda seed=0: Shop(tmp_path_factory.mktemp("shop"), seed)
+
+
+@pytest.fixture
+def relbox(shop, monkeypatch, capsys):
+    monkeypatch.setenv("RELBOX_CACHE_DIR", str(shop.settings.cache))
+    return lambda *arguments: (main(list(map(str, arguments))), *capsys.readouterr())

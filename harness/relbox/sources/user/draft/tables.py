@@ -26,8 +26,8 @@ Source = str | Path | Mapping[str, Any]
 """A folder, a file, a PostgreSQL URL, or frames by the names of their tables."""
 
 _SUFFIX = re.compile(r"(?i)(?:\.[^.]+)?(?:\.(?:gz|bz2|xz|zst|zip))?$")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
-_OTHER_SUFFIXES = (".yaml", ".yml", ".json", ".ndjson", ".sql", ".py", ".ipynb", ".md", ".html", ".xml", ".log", ".bak")
+_TABLE_SUFFIX = re.compile(r"(?i)\.(?:csv|tsv|parquet|pq)\b")
+_OTHER_SUFFIX = re.compile(r"(?i)\.(?:ya?ml|jsonl?|ndjson|sql|py|ipynb|md|html|xml|log|bak)\b")
 _DEFAULT_SHEET = re.compile(r"(?i)(?:sheet|tabelle|feuil|hoja|foglio|planilha|blad) ?\d*")
 _DRAFTS = ("db.yaml", "task.yaml")
 
@@ -133,7 +133,7 @@ def _folder(folder: Path) -> Found:
     whole = (folder / delta.LOG).is_dir() or any("=" in path.name for path in subfolders)
     for path in [folder] if whole else subfolders:
         suffixes = {_split(file)[1] for file in path.rglob("*") if file.is_file() and not is_hidden(file.name)}
-        for suffix in sorted(suffix for suffix in suffixes if suffix.lower().startswith(_TABLE_SUFFIXES)):
+        for suffix in sorted(filter(_TABLE_SUFFIX.match, suffixes)):
             start = "" if whole else f"{glob.escape(path.name)}/"
             found.add(path.resolve().name if whole else path.name, TableSpec(path=f"{start}**/*{suffix}"))
     _add_files(found, [] if whole else [path for path in paths if path.is_file()])
@@ -145,7 +145,7 @@ def _add_files(found: Found, paths: list[Path]) -> None:
     series: dict[str, list[str]] = {}
     for path in paths:
         (stem, suffix), kind = _split(path), file_format(path)
-        if suffix.lower().startswith(_OTHER_SUFFIXES) and len(paths) > 1:
+        if _OTHER_SUFFIX.match(suffix) and len(paths) > 1:
             continue
         if kind in ("sqlite", "duckdb"):
             declared = _without_views(embedded.tables_inside(path))
@@ -153,7 +153,7 @@ def _add_files(found: Found, paths: list[Path]) -> None:
         elif kind == "workbook":
             for sheet in excel.visible_sheets(path):
                 found.add(stem if _DEFAULT_SHEET.fullmatch(sheet) else sheet, TableSpec(path=path.name, table=sheet))
-        elif kind == "parquet" or suffix.lower().startswith(_TABLE_SUFFIXES) or text.looks_like_table(path):
+        elif kind == "parquet" or _TABLE_SUFFIX.match(suffix) or text.looks_like_table(path):
             series.setdefault(re.sub(r"(?<=\w)(?:[-_ ]\d+)+$", "", stem), []).append(path.name)
         else:
             found.notes.append(f"{path.name} is not read: it does not start like a table.")

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,8 +33,8 @@ def sheet_batches(path: Path, table: str, spec: TableSpec, source: TableSource) 
         named = [sheet for sheet in sheets if folded(sheet) == folded(table)]
         if not named and (spec.table or len(sheets) > 1):
             raise RelboxError(f"{path}: it has no sheet {table!r}; set `table`. {hint(table, sheets)}")
-        sheet = book.get_sheet_by_name((named or sheets)[0])
-    rows = (list(map(_text, row)) for row in (sheet.iter_rows() if sheet.height else ()) if any(c != "" for c in row))
+        sheet = book.get_sheet_by_name((named or sheets)[0], load_merged_cells=path.suffix.lower() != ".ods")
+    rows = filter(any, _rows(sheet))
     if not (head := list(itertools.islice(rows, _HEAD_ROWS))):
         raise EmptySheetError(f"{path}: the sheet {sheet.name!r} is empty. Expected a header and rows.")
     margin = min(next(index for index, cell in enumerate(row) if cell) for row in head)
@@ -55,6 +56,22 @@ def sheet_batches(path: Path, table: str, spec: TableSpec, source: TableSource) 
 
 class EmptySheetError(RelboxError):
     """Workbooks often have spare sheets."""
+
+
+def _rows(sheet: python_calamine.CalamineSheet) -> Iterator[list[str]]:
+    """A cell that is merged with those below it gives them its value."""
+    if not sheet.start:
+        return
+    merged = defaultdict(list)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for index in range(top + 1, min(bottom + 1, sheet.start[0] + sheet.height)):
+            merged[index] += [column - sheet.start[1]] * (0 <= column - sheet.start[1] < sheet.width)
+    above: list[str] = []
+    for index, cells in enumerate(sheet.iter_rows()):
+        row = list(map(_text, cells))
+        for place in merged.get(index, ()):
+            row[place] = above[place]
+        yield (above := row)
 
 
 def _without_margins(row: list[str], margin: int) -> list[str]:
