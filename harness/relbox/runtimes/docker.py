@@ -48,10 +48,13 @@ class DockerRuntime(Runtime):
         self.labels = {janitor.OWNER_LABEL: self.owner}
         self.store = ImageStore(self.api, settings, containerd="io.containerd.snapshotter" in str(self.facts))
         self._relays = Relays(self.api, self.labels, settings)
+        path = getattr(self.api.get_adapter(self.api.base_url), "socket_path", None)
+        self.socket = Path(path) if path else None
+        """The engine's own, unless the engine is remote."""
         # A Unix socket in a mounted folder crosses neither a virtual machine nor a network, and SELinux forbids it.
         self.shares_folders = (
             sys.platform == "linux"
-            and self.api.base_url == "http+docker://localhost"
+            and self.socket is not None
             and "Docker Desktop" not in self.facts["OperatingSystem"]
             and "name=selinux" not in str(self.facts.get("SecurityOptions"))
         )
@@ -64,7 +67,13 @@ class DockerRuntime(Runtime):
 
     @property
     def rootless(self) -> bool:
-        return "name=rootless" in str(self.facts.get("SecurityOptions"))
+        """Podman does not always say so, but the owner of the engine's socket tells."""
+        return self.socket is not None and self.socket.stat().st_uid != 0
+
+    @property
+    def can_cap_cpus(self) -> bool:
+        """A rootless engine is seldom given the kernel's controller for that, and Podman claims it all the same."""
+        return bool(self.facts.get("CpuCfsQuota")) and not (self.rootless and sys.platform == "linux")
 
     def resolve(self, method: str, flavour: Flavour) -> Program:
         if method.startswith(("sif:", "docker-archive:")):
@@ -160,15 +169,15 @@ class DockerRuntime(Runtime):
         network_disabled: bool,
     ) -> Process:
         devices = {"count": -1} if launch.gpus == "all" else {"device_ids": (launch.gpus or "").split(",")}
-        # A rootless engine refuses a cap whose controller it was not given. The server watches the memory as well.
-        can_cap_cpus, can_cap_memory = self.facts.get("CpuCfsQuota"), self.facts.get("MemoryLimit")
+        # An engine refuses a cap that it cannot enforce. The variables limit threads, and the server watches memory.
+        can_cap_memory = self.facts.get("MemoryLimit")
         host = self.api.create_host_config(
             network_mode="host" if launch.network else "none",
             extra_hosts=None if network_disabled else {"relbox": "127.0.0.1"},
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
-            nano_cpus=launch.cpus * 10**9 if can_cap_cpus else None,
+            nano_cpus=launch.cpus * 10**9 if self.can_cap_cpus else None,
             mem_limit=launch.memory_bytes if can_cap_memory else None,
             memswap_limit=launch.memory_bytes if can_cap_memory else None,
             shm_size=launch.memory_bytes,

@@ -85,7 +85,7 @@ def _sandbox(_: Settings) -> str:
 def _docker(settings: Settings) -> str:
     with contextlib.closing(DockerRuntime(settings)) as runtime:
         facts = runtime.facts
-    lacking = [name for name, key in (("memory", "MemoryLimit"), ("CPU", "CpuCfsQuota")) if not facts.get(key)]
+    lacking = [name for name, can in (("memory", facts.get("MemoryLimit")), ("CPU", runtime.can_cap_cpus)) if not can]
     kind = f"{'rootless ' * runtime.rootless}engine {facts['ServerVersion']} with {facts['NCPU']} cores"
     return kind + (f", which cannot cap {' or '.join(lacking)}" if lacking else "")
 

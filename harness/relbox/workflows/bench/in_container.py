@@ -62,7 +62,8 @@ def _run(job: Job, methods: Sequence[ReadyMethod], runtime: DockerRuntime, *, as
     api, settings, labels = runtime.api, runtime.settings, runtime.labels
     censored = {task: censored_task(task, settings) for task in job.tasks}
     job = dataclasses.replace(job, results=job.results.resolve(), censored=censored)
-    socket = Path(api.get_adapter(api.base_url).socket_path)
+    socket = runtime.socket
+    assert socket
     with contextlib.ExitStack() as cleanup:
         image = images.harness_image(api, settings)["Id"]
         job_file = runtime.sockets / "job"
