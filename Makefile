@@ -10,7 +10,7 @@ option = $(if $(2),--$(1) $(2))
 required = $(or $($(1)),$(error Give $(1), as in: make $@ $(2)))
 RESULTS_OPTION = $(call option,results,$(RESULTS))
 
-.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks proto reference boards
+.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks check-locks proto reference boards
 
 bench: $(VENV)/installed
 	@$(RELBOX) bench $(call required,METHOD,METHOD=lightgbm) --harness $(HARNESS) $(call option,suite,$(SUITE)) \
@@ -69,6 +69,9 @@ locks: $(VENV)/installed
 	$(VENV)/bin/python images/lock.py
 	for file in methods/*/method.toml; do folder=$$(dirname $$file); \
 		if [ -f $$folder/requirements.in ]; then $(RELBOX) lock $$folder || exit; fi; done
+
+check-locks: $(VENV)/installed
+	$(VENV)/bin/python images/check_locks.py
 
 # An older generator, because its code runs on every protobuf from 5.29 on, and a method's packages may cap protobuf.
 proto: $(VENV)/installed

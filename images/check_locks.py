@@ -41,7 +41,7 @@ def problems(path: Path, platform: str) -> list[str]:
 def main() -> int:
     paths = [*sorted(ASSETS.glob("methods/*/*.lock")), ASSETS / "images" / "harness.lock"]
     pairs = list(itertools.product(paths, PLATFORMS))
-    print(run_uv(["--version"], Settings.from_environment()).strip())  # Finding uv at first is not safe in threads.
+    run_uv(["--version"], Settings.from_environment())  # The first search for uv is not safe in threads.
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda pair: problems(*pair), pairs))
     for (path, platform), lines in zip(pairs, found, strict=True):

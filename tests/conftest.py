@@ -1,7 +1,12 @@
 """Fixtures for every test, in the harness's environment and in the methods'."""
 
+import json
 import os
+import shutil
 import signal
+import socket
+import subprocess
+import time
 from pathlib import Path
 
 import hypothesis
@@ -39,6 +44,35 @@ def docker_engine(unavailable):
         return docker.from_env().api
     except docker.errors.DockerException:
         unavailable("no Docker engine answers")
+
+
+@pytest.fixture
+def registry(unavailable, tmp_path):
+    """An image registry on loopback: its process and its address."""
+    if not shutil.which("docker-registry"):
+        unavailable("docker-registry is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    host = f"127.0.0.1:{address[1]}"
+    config = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(tmp_path / "registry")}}}
+    (tmp_path / "registry.yml").write_text(json.dumps({**config, "http": {"addr": host}}))
+    with subprocess.Popen(
+        ["docker-registry", "serve", tmp_path / "registry.yml"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    ) as server:
+        for _ in range(300):
+            with socket.socket() as probe:
+                if probe.connect_ex(address) == 0:
+                    break
+            time.sleep(0.1)
+        yield server, host
+        server.kill()
+
+
+@pytest.fixture(scope="session")
+def apptainer(docker_engine, unavailable):
+    """With the engine that builds its images."""
+    if not shutil.which("apptainer"):
+        unavailable("apptainer is not installed")
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import socket
-import subprocess
-import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -20,27 +17,6 @@ class Toy(Model):
     def predict(self, task, db, table):
         return np.full(len(table), 1 + 1e-5 * np.random.default_rng().random())
 """
-
-
-@pytest.fixture
-def registry(docker_engine, unavailable, tmp_path):
-    if not shutil.which("docker-registry"):
-        unavailable("docker-registry is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-    host = f"127.0.0.1:{address[1]}"
-    config = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(tmp_path / "registry")}}}
-    (tmp_path / "registry.yml").write_text(json.dumps({**config, "http": {"addr": host}}))
-    with subprocess.Popen(
-        ["docker-registry", "serve", tmp_path / "registry.yml"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-    ) as server:
-        for _ in range(300):
-            with socket.socket() as probe:
-                if probe.connect_ex(address) == 0:
-                    break
-            time.sleep(0.1)
-        yield server, host
-        server.kill()
 
 
 def succeeds(*arguments, **options):

@@ -3,14 +3,11 @@ import dataclasses
 import io
 import os
 import shutil
-import socket
-import subprocess
 import tarfile
 import uuid
 from pathlib import Path
 
 import pytest
-from toy_sweeps import until
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
 from relbox.core import files
@@ -19,10 +16,11 @@ from relbox.core.options import Options
 from relbox.core.settings import Settings
 from relbox.protocol.method import ready_method
 from relbox.records.store import read_records
+from relbox.runtimes import sif
 from relbox.runtimes.apptainer import ApptainerRuntime
 from relbox_sdk.wire import PROTOCOL_VERSION
 
-pytestmark = [pytest.mark.cluster, pytest.mark.docker]
+pytestmark = [pytest.mark.cluster, pytest.mark.docker, pytest.mark.usefixtures("apptainer")]
 
 OBSERVER = """
 import socket
@@ -44,12 +42,6 @@ class Toy(Model):
     def predict(self, task, db, table):
         return self.means.reindex(table.df[task.entity_col], fill_value=0.5)
 """
-
-
-@pytest.fixture(autouse=True)
-def apptainer(unavailable, docker_engine):
-    if not shutil.which("apptainer"):
-        unavailable("apptainer is not installed")
 
 
 @pytest.fixture
@@ -77,22 +69,6 @@ def tiny_image(docker_engine):
     yield make
     for image in made:
         docker_engine.remove_image(image, force=True)
-
-
-@pytest.fixture
-def registry(tmp_path, unavailable):
-    if not shutil.which("docker-registry"):
-        unavailable("docker-registry is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    config, log = tmp_path / "registry.yaml", tmp_path / "registry.log"
-    config.write_text(f"version: 0.1\nstorage: {{inmemory: {{}}}}\nhttp: {{addr: '{address}'}}\n")
-    with log.open("w") as output, subprocess.Popen(["docker-registry", "serve", config], stderr=output) as server:
-        try:
-            until(lambda: "listening on" in log.read_text())
-            yield address
-        finally:
-            server.terminate()
 
 
 def save(docker_engine, image, path):
@@ -144,22 +120,37 @@ def test_an_archive_and_a_sif_file_need_no_engine(engineless, tiny_image, docker
     assert (copied.image.id, copied.identity) == (None, digest)
 
 
+def test_a_predictor_fitted_with_a_sif_file_opens_after_the_file_is_gone(tmp_path):
+    with contextlib.closing(ApptainerRuntime(Settings.from_environment())) as runtime:
+        converted = sif.find(runtime.resolve("constant-per-entity", "cpu").image, runtime.settings).path
+    file, task = shutil.copy(converted, tmp_path / "m.sif"), write_shop(tmp_path / "shop")
+    options = ["--method", f"sif:{file}", "--runtime", "apptainer", "--save", tmp_path / "p.zip"]
+    fitted = relbox("predict", task, *options, "--out", tmp_path / "fitted.csv")
+    assert fitted.returncode == 0, fitted.stderr
+    Path(file).unlink()
+    reused = relbox("predict", task, "--predictor", tmp_path / "p.zip", "--out", tmp_path / "reused.csv")
+    assert reused.returncode == 0, reused.stderr
+    assert (tmp_path / "fitted.csv").read_text() == (tmp_path / "reused.csv").read_text()
+
+
 def test_a_registrys_image_is_recorded_by_digest(engineless, tiny_image, docker_engine, registry):
+    _, host = registry
+
     def push():
-        image = tiny_image(f"{registry}/tiny")
-        docker_engine.push(f"{registry}/tiny", "1")
+        image = tiny_image(f"{host}/tiny")
+        docker_engine.push(f"{host}/tiny", "1")
         return image, docker_engine.inspect_image(image)["RepoDigests"][0]
 
     first = push()
-    by_tag = engineless.resolve(f"{registry}/tiny:1", "cpu").image
+    by_tag = engineless.resolve(f"{host}/tiny:1", "cpu").image
     assert (by_tag.id, by_tag.digest) == first
     moved = push()
-    assert engineless.resolve(f"{registry}/tiny:1", "cpu").image.digest == moved[1]
+    assert engineless.resolve(f"{host}/tiny:1", "cpu").image.digest == moved[1]
     assert engineless.resolve(first[1], "cpu").image == by_tag
     shutil.rmtree(engineless.settings.cache)
     assert engineless.resolve(first[1], "cpu").identity == first[0]
     with pytest.raises(RelboxError, match="absent"):
-        engineless.resolve(f"{registry}/absent:1", "cpu")
+        engineless.resolve(f"{host}/absent:1", "cpu")
 
 
 def test_what_cannot_run_is_refused_with_advice(engineless, tiny_image, docker_engine, tmp_path):
