@@ -26,6 +26,8 @@ class Scene:
     results: Path
     start: Callable[[], Sweep]
     engine: Engine | None
+    step_name: str
+    """The name of the method's process while it is between two test steps."""
     sweeps: list[Sweep] = field(default_factory=list)
     damaged_runs: set[str] = field(default_factory=set)
     """Those whose own files were damaged. They may repeat trials."""
@@ -51,6 +53,12 @@ def kill_method(scene: Scene) -> bool:
             scene.random.choice(serving).kill()
         return True
     return False
+
+
+def kill_between_steps(scene: Scene) -> bool:
+    """The harness or the method, after a test step was answered and before the next is."""
+    stepping = any(each.info["name"] == scene.step_name for each in psutil.process_iter(["name"]))
+    return stepping and scene.random.choice([kill_harness, kill_method])(scene)
 
 
 def kill_engine(scene: Scene) -> bool:
@@ -128,9 +136,9 @@ def _damage(paths: list[Path], random: random.Random) -> Path | None:
 Fault = Callable[[Scene], bool]
 # Repeats set the proportions.
 FAULTS: dict[str, list[Fault]] = {
-    "local": [kill_harness, kill_method, fill_disk, damage_cache, damage_record, start_twice] * 2 + [kill_harness],
-    "sandbox": [kill_harness, kill_method, fill_disk],
-    "docker": [kill_engine, kill_harness, kill_method],
-    "apptainer": [kill_harness, kill_method],
+    "local": [kill_harness, kill_between_steps, kill_method, fill_disk, damage_cache, damage_record, start_twice] * 2,
+    "sandbox": [kill_between_steps, kill_harness, kill_method, fill_disk],
+    "docker": [kill_engine, kill_between_steps, kill_harness, kill_method],
+    "apptainer": [kill_harness, kill_between_steps, kill_method],
     "slurm": [kill_slurm_job] * 2,
 }

@@ -51,7 +51,7 @@ class Arena:
         how = ["--runtime", "local", "--slurm", "--wait"] if name == "slurm" else ["--runtime", name]
         self.arguments = [method, "--task", str(root / "shop" / "churn.yaml"), "--seed", "0", "1", "--cpus", "1", *how]
         self.scene = Scene(
-            random.Random(f"{seed} {name}"), self.disk / "cache", self.disk / "results", self.start, engine
+            random.Random(f"{seed} {name}"), self.disk / "cache", self.disk / "results", self.start, engine, root.name
         )
         self.finished_trials: dict[tuple[str, int], float] = {}
         self.rounds = 0
@@ -64,6 +64,8 @@ class Arena:
             raise BrokenPromiseError(f"the unbroken sweep failed:\n{self.scene.sweep.log.read_text()}")
         self.work_seconds = time.monotonic() - start
         self.unbroken = self.scores()
+        if any(record.steps < 2 for record in read_records(self.scene.results)[0]):
+            raise BrokenPromiseError("the test period has no steps to break")
         self.new_round()
 
     def start(self) -> Sweep:
@@ -213,8 +215,9 @@ def main() -> int:
         root = Path(folder)
         if not mounted and any(fault is fill_disk for _, fault in planned):
             sys.exit("Mounting a small tmpfs to fill was refused; run the campaign as root.")
-        write_shop(root / "shop")
-        write_steered_method(root / "toy", "/unwatched", pause=0.1)
+        with write_shop(root / "shop").open("a") as task:
+            task.write("num_eval_timestamps: 2\n")
+        write_steered_method(root / "toy", "/unwatched", pause=0.1, step_name=root.name)
         borrow_cache(root / "disk" / "cache")
         for name in dict.fromkeys(name for name, _ in planned):
             faults = [fault for where, fault in planned if where == name]

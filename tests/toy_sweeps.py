@@ -11,7 +11,7 @@ _CODE = """
 import time
 from pathlib import Path
 
-DESK = Path({desk!r})
+DESK, STEP_NAME = Path({desk!r}), {step_name!r}
 
 
 def note(text):
@@ -40,17 +40,22 @@ class Toy(Model):
             time.sleep(0.02)
         note(f"{{'refit' if val_table is None else 'trial'}} {{self.context.device}} {{self.context.threads}}")
         time.sleep({pause})
-        self.seed = seed
+        self.seed, self.answers = seed, 0
 
     def predict(self, task, db, table):
+        self.answers += 1
+        if STEP_NAME and self.answers == 2:  # It has answered one step, and is asked for the next.
+            Path("/proc/self/comm").write_text(STEP_NAME)
+            time.sleep(2 * {pause})
         means = np.load(self.context.split.prepared / "means.npy")
         noise = np.random.default_rng(self.seed).normal(0, self.config["noise"], len(means))
         return np.clip(means + noise, 0, 1)[table.df[task.entity_col]]
 """
 
 
-def write_steered_method(folder, desk, *, gpu="unused", pause=0.0):
-    return write_method(folder, _CODE.format(desk=str(desk), gpu=gpu, pause=pause))
+def write_steered_method(folder, desk, *, gpu="unused", pause=0.0, step_name=""):
+    """Between its first two test steps the method's process takes the name `step_name`, which shows in any runtime."""
+    return write_method(folder, _CODE.format(desk=str(desk), gpu=gpu, pause=pause, step_name=step_name))
 
 
 def until(condition, seconds=120):

@@ -22,7 +22,7 @@ if (DESK / "notes").read_text().count("import") in (2, 3):
 @pytest.mark.parametrize(
     ("where", "faults", "tool"),
     [
-        pytest.param("local", 6, "mount", marks=pytest.mark.cluster),
+        pytest.param("local", 7, "mount", marks=pytest.mark.cluster),
         pytest.param("sandbox", 2, "mount", marks=pytest.mark.cluster),
         pytest.param("docker", 1, "dockerd", marks=pytest.mark.docker),
         pytest.param("slurm", 1, "sbatch", marks=pytest.mark.cluster),

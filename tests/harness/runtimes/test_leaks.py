@@ -8,6 +8,20 @@ import zipfile
 import pytest
 from toy_tasks import json_lines, relbox, write_method, write_shop
 
+# One method for both, because Apptainer takes long to convert an image.
+BOTH_CHEATS = """
+from later_anchors import Later
+from reads_labels import ReadsLabels
+
+CHEATS = {"later-anchors": Later, "reads-labels": ReadsLabels}
+
+class Toy(Model):
+    def fit(self, *given, **named):
+        CHEATS[self.config["cheat"]].fit(self, *given, **named)
+
+    def predict(self, *given):
+        return CHEATS[self.config["cheat"]].predict(self, *given)
+"""
 LISTER = """
 from pathlib import Path
 
@@ -33,36 +47,38 @@ def isolating(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def cheats(shared, tmp_path_factory):
+    """The labels that it reads are a copy of the test's own."""
+    root, labels = tmp_path_factory.mktemp("cheats"), "rel-f1/tasks/driver-top3"
+    shutil.copytree(shared / "data" / "relbench" / labels, root / labels)
+    folder = write_method(root / "toy", BOTH_CHEATS)
+    for name in ("reads-labels", "later-anchors"):
+        code = (shared / "leaks" / name / "model.py").read_text().replace("FOLDER", str(root))
+        (folder / f"{name.replace('-', '_')}.py").write_text(code)
+    return folder
+
+
 @pytest.fixture
-def top3(rel_f1, tmp_path):
-    def bench(method, runtime):
-        options = ["--task", "rel-f1/driver-top3", "--runtime", runtime, "--results", tmp_path / runtime, "--json"]
-        return json_lines(relbox("bench", method, *options))[0]
+def bench(cheats, rel_f1, tmp_path):
+    def bench(cheat, runtime):
+        options = ["--task", "rel-f1/driver-top3", "--config", f"cheat={cheat}", "--runtime", runtime, "--json"]
+        return json_lines(relbox("bench", cheats, *options, cwd=tmp_path))[0]
 
     return bench
 
 
-@pytest.fixture
-def label_reader(shared, tmp_path):
-    """It reads a copy of the labels that is the test's own."""
-    labels = "rel-f1/tasks/driver-top3"
-    shutil.copytree(shared / "data" / "relbench" / labels, tmp_path / labels)
-    folder = shutil.copytree(shared / "leaks" / "reads-labels", tmp_path / "reader", copy_function=shutil.copyfile)
-    (folder / "model.py").write_text((folder / "model.py").read_text().replace("FOLDER", str(tmp_path)))
-    return folder
+def test_without_isolation_the_labels_can_be_read(bench):
+    assert bench("reads-labels", "local")["test_score"] == 1
 
 
-def test_without_isolation_the_labels_can_be_read(top3, label_reader):
-    assert top3(label_reader, "local")["test_score"] == 1
-
-
-def test_the_labels_cannot_be_opened(top3, label_reader, isolating):
-    run = top3(label_reader, isolating)
+def test_the_labels_cannot_be_opened(bench, isolating):
+    run = bench("reads-labels", isolating)
     assert run["test_score"] is None and "FileNotFoundError" in run["error"]
 
 
-def test_counting_later_anchors_gains_nothing(top3, shared, isolating):
-    run = top3(shared / "leaks" / "later-anchors", isolating)
+def test_counting_later_anchors_gains_nothing(bench, isolating):
+    run = bench("later-anchors", isolating)
     assert run["sealed"] and run["test_score"] == pytest.approx(0.5, abs=0.06)  # It scored 0.815 without steps.
 
 
