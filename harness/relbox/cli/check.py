@@ -59,6 +59,7 @@ def _text(summary: dict[str, Any]) -> str:
             periods.append((split, " to ".join(ends), *pool(group)))
     sections = [
         _title(summary),
+        summary.get("query"),
         _grid(tables, "table", "rows", "by test cut-off", "key", "time", "other columns"),
         _grid(links, "link", "parent", "null keys"),
         _grid(splits, "split", unit, "rows", mean),

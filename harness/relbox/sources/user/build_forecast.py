@@ -95,6 +95,6 @@ def _open_events(query: LabelQuery, known: Part, withheld: dict[str, dict[str, s
     if not events.population_is_known(query, known, withheld):
         return None
     chosen = query.population(Span(query.window.after(at, -1) + TICK, at), at, at)
-    if query.task.drops_unlabelled:
+    if query.task.ask:
         return np.union1d(chosen, query.population(known.anchors, at, at, unlabelled=True))
     return chosen

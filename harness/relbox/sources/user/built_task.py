@@ -9,6 +9,7 @@ from relbox.sources.user.built import BuiltDatabase, read_parquet
 from relbox.sources.user.spec.task import TaskFile
 from relbox.tasks.task_data import SourceTable, TaskData
 from relbox_sdk import Task
+from relbox_sdk.kinds import KINDS
 
 SPLITS = ("train", "val", "test")
 
@@ -88,7 +89,14 @@ def task_data(task: TaskFile, database: BuiltDatabase, folder: Path, built: Buil
         train=train,
         val=val,
         test=test,
-        findings=(*database.findings, *built.findings),
+        findings=(*database.findings, *_question_findings(task), *built.findings),
         classes=built.classes,
         anchor_shift=built.shift,
     )
+
+
+def _question_findings(task: TaskFile) -> list[str]:
+    spec = task.spec
+    kind = f"{'per-event ' * spec.per_event}{KINDS[spec.task_type].title}"
+    periods = f"validation starts at {spec.val_timestamp} and test at {spec.test_timestamp}"
+    return [f"The question is a {kind} task with a window of {spec.timedelta}; {periods}."] if task.ask else []

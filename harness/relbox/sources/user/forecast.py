@@ -16,9 +16,9 @@ from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.sources.user.built import BuiltDatabase
 from relbox.sources.user.built_task import BuiltForecast, task_data
-from relbox.sources.user.loading import cached, load_database, task_times
+from relbox.sources.user.loading import cached, load_database, open_task, task_times
 from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_classes, keep_positions
-from relbox.sources.user.spec.task import TaskFile, as_task
+from relbox.sources.user.spec.task import TaskFile
 from relbox.tasks.censor import read_times
 from relbox.tasks.task_data import TaskData
 
@@ -53,7 +53,7 @@ def load_forecast(
     The parts of a composite id are separated by commas, as in a CSV line. The `known_` arguments are the `entity_ids`,
     `item_ids` and `data.classes` of an earlier forecast: those keep their positions, however the files have changed.
     """
-    task = as_task(source)
+    task = open_task(source, settings)
     database = load_database(task.database, settings, lambda: [at] if at else task_times(task, "at_timestamp"))
 
     def build(folder: Path) -> BuiltForecast:
@@ -61,7 +61,7 @@ def load_forecast(
 
         return build_forecast(task, database, at, folder, time_limit)
 
-    key = ["forecast", database.folder.name, task.spec, task.drops_unlabelled, at]
+    key = ["forecast", database.folder.name, task.spec, task.ask, at]
     folder, built = cached(settings, key, BuiltForecast, build)
     data, table, items = task_data(task, database, folder, built.task), task.spec.entity_table, task.spec.item_table
     entity_ids = _own_ids(task, database, table)

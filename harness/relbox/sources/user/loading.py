@@ -4,7 +4,7 @@ import datetime
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,7 +14,9 @@ from relbox.sources.user.built import BuiltDatabase, BuiltTables
 from relbox.sources.user.built_task import BuiltTask, task_data
 from relbox.sources.user.read.sources import open_sources
 from relbox.sources.user.spec.database import DatabaseFile
-from relbox.sources.user.spec.task import TaskFile, as_task
+from relbox.sources.user.spec.document import read_mapping
+from relbox.sources.user.spec.question import check_question_keys
+from relbox.sources.user.spec.task import TaskFile, checked, read_task, read_task_database, task_spec
 from relbox.tasks.task_data import TaskData
 
 T = TypeVar("T")
@@ -25,7 +27,7 @@ def load_task(source: Path | TaskFile, settings: Settings, *, time_limit: float 
 
     `time_limit` is for building the labels, in seconds.
     """
-    task = as_task(source)
+    task = open_task(source, settings)
     database = load_database(task.database, settings, lambda: task_times(task, "val_timestamp", "test_timestamp"))
 
     def build(folder: Path) -> BuiltTask:
@@ -33,8 +35,39 @@ def load_task(source: Path | TaskFile, settings: Settings, *, time_limit: float 
 
         return build_benchmark(task, database, folder, time_limit)
 
-    key = ["task", database.folder.name, task.spec, task.drops_unlabelled]
+    key = ["task", database.folder.name, task.spec, task.ask]
     return task_data(task, database, *cached(settings, key, BuiltTask, build))
+
+
+def open_task(source: Path | TaskFile, settings: Settings) -> TaskFile:
+    """A task file of either form. For one with a question, this reads the database."""
+    if isinstance(source, TaskFile):
+        return source
+    if "ask" not in (document := read_mapping(source)):
+        return read_task(source)
+    check_question_keys(document, source)
+    return _asked(document, read_task_database(document["database"], source), source, settings)
+
+
+def task_from_question(question: str, database: DatabaseFile, settings: Settings) -> TaskFile:
+    """Messages and results call it `question`."""
+    return _asked({"database": database.path.name, "ask": question}, database, Path("question"), settings)
+
+
+def _asked(document: dict[str, Any], database: DatabaseFile, path: Path, settings: Settings) -> TaskFile:
+    from relbox.sources.user.ask.syntax import parse
+
+    # A misspelt question is refused before a large database is read.
+    question = parse(document["ask"])
+    built = load_database(database, settings)
+
+    def build(folder: Path) -> dict[str, Any]:
+        from relbox.sources.user.ask.task import task_keys
+
+        return task_keys(question, document, database, built, folder)
+
+    _, keys = cached(settings, ["question", built.folder.name, document], dict[str, Any], build)
+    return checked(TaskFile(path, task_spec(keys, path), database, document["ask"]))
 
 
 def task_times(task: TaskFile, *keys: str) -> list[datetime.datetime]:

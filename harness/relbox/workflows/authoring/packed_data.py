@@ -32,10 +32,11 @@ def refuse_task_data(method: str, task_files: Iterable[Path], settings: Settings
 
 def _tables(yaml_files: Iterable[Path]) -> Iterator[Path]:
     from relbox.sources.user.spec.database import read_database
-    from relbox.sources.user.spec.task import read_task
+    from relbox.sources.user.spec.document import read_mapping
+    from relbox.sources.user.spec.task import read_task_database
 
     for path in yaml_files:
-        for read in (read_database, lambda path: read_task(path).database):
+        for read in (read_database, lambda path: read_task_database(str(read_mapping(path).get("database")), path)):
             with contextlib.suppress(RelboxError):  # It is a file of the other kind, or of neither.
                 database = read(path)
                 for table in database.tables:

@@ -28,13 +28,13 @@ class LabelQuery:
     def __init__(self, task: TaskFile, tables: Tables, window: Window) -> None:
         self.task, self.spec, self.tables, self.window = task, task.spec, tables, window
         self.engine, self.database = tables.engine, tables.database
-        self.sql = self.spec.query.replace("{timedelta}", str(window))
+        self.sql = self.spec.query if task.ask else self.spec.query.replace("{timedelta}", str(window))
         self.rows_without_entity = 0
         """How many rows `labels` has dropped because their entity is null."""
         self.shift = datetime.timedelta()
         """How long before an anchor the past ends. It is one tick once the window is found to include its anchor."""
         self._target = TARGETS[self.spec.task_type](task, tables)
-        self.drops_unlabelled = not self._target.one_row_each or task.drops_unlabelled
+        self.drops_unlabelled = not self._target.one_row_each or bool(task.ask)
         """Whether a row with a null label stands for an entity that is asked about and has no label."""
         nodes = rules.parse(self.engine, self.sql, f"{task.path}: query")
         rules.check_tables(nodes, [*task.database.tables, ANCHOR_TABLE], f"{task.path}: query")

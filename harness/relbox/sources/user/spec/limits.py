@@ -13,6 +13,7 @@ MAX_LABEL_ROWS = 50_000_000
 MAX_CLASSES = 1_000
 MAX_RECOMMENDED = 1_000
 """Items in one recommendation."""
+MAX_QUESTION_LENGTH = 4_000
 MIN_TRAIN_ANCHORS = 3
 MEMORY_LIMIT = "1GB"
 """What DuckDB keeps in memory. The rest goes to disk."""

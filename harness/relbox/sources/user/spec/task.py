@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -67,19 +67,20 @@ class TaskFile:
     path: Path
     spec: TaskSpec
     database: DatabaseFile
-    drops_unlabelled: bool = False
-    """Whether the query may return a null label, for an entity that is asked about and has no label to learn from."""
+    ask: str | None = None
+    """The question in one line that `spec` was made from. Its query may return null labels, which are left out."""
 
     def refuse(self, key: str, message: str) -> RelboxError:
         return RelboxError(f"{self.path}: {key}: {message}")
 
 
-def as_task(task: Path | TaskFile) -> TaskFile:
-    return task if isinstance(task, TaskFile) else read_task(task)
-
-
 def read_task(path: Path) -> TaskFile:
-    document = read_mapping(path)
+    """For a file with a query. `loading.open_task` also takes one with a question."""
+    spec = task_spec(read_mapping(path), path)
+    return checked(TaskFile(path, spec, read_task_database(spec.database, path)))
+
+
+def task_spec(document: dict[Any, Any], path: Path) -> TaskSpec:
     if not document.keys() & {"database", "query", "entity_table"}:
         raise RelboxError(f"{path}: expected a task file, with `database` and `query`. Is this the database file?")
     for key, choices in (
@@ -91,12 +92,16 @@ def read_task(path: Path) -> TaskFile:
             check_choices(f"{path}: {key}", [document[key]], choices)
     if isinstance(document.get("waive"), dict | list):
         check_choices(f"{path}: waive", document["waive"], get_args(Guard))
-    spec = convert(document, TaskSpec, f"{path}: ")
-    location = path.parent / with_home(spec.database)
+    return convert(document, TaskSpec, f"{path}: ")
+
+
+def read_task_database(written: str, path: Path) -> DatabaseFile:
+    """The database file that the task file at `path` names."""
+    location = path.parent / with_home(written)
     if not location.is_file():
         beside = (file.name for file in location.parent.glob("*.y*ml"))
         raise RelboxError(f"{path}: database: there is no file {location}. {hint(location.name, beside)}")
-    return checked(TaskFile(path, spec, read_database(location)))
+    return read_database(location)
 
 
 def checked(task: TaskFile) -> TaskFile:
