@@ -11,7 +11,7 @@ from relbox.boards.comparable import UNSEALED
 from relbox.boards.entrants import Entrant, Versions, kinds_taken, own_kinds
 from relbox.boards.runs import KIND_TITLES, TASK_TYPES, BoardRun, Note, built_in_names, kinds_text
 from relbox.boards.scores import Score
-from relbox.boards.wording import count, joined, listing
+from relbox.boards.wording import count, listing
 from relbox.records.record import config_words
 
 
@@ -46,8 +46,9 @@ class Explainer:
     def on_method(self, entrant: Entrant, versions: Versions) -> Iterator[Note]:
         name, newest, version, tasks = entrant.name, versions[0], entrant.any_run.version[:12], self.tasks
         if refused := self.kinds - kinds_taken(versions):
+            titles = " or ".join(KIND_TITLES[kind] for kind in sorted(refused))
             yield Note(
-                f"Left out {name}, which does not take {joined(KIND_TITLES[kind] for kind in sorted(refused))} tasks. "
+                f"Left out {name}, which does not take {titles} tasks. "
                 f"`--task-type {' '.join(sorted(own_kinds(versions)))}` ranks it."
             )
         elif missing := tasks - newest.finished.keys():

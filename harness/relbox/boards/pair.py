@@ -86,7 +86,9 @@ def pair(a: str, b: str, choices: Choices) -> Pair:
     if not shared:
         raise refusal(f"{a} and {b} have no finished task in common.", notes)
     if unpaired := explainer.kind_of.keys() - shared:
-        notes.append(Note(f"Left out {count(len(unpaired), 'task')} that not both have finished: {listing(unpaired)}."))
+        notes.append(
+            Note(f"Left out {count(len(unpaired), 'task')} that one of the two has not finished: {listing(unpaired)}.")
+        )
     scores = {entrant.name: [score_of(entrant, task) for task in sorted(shared)] for entrant in entrants}
     notes.extend(on_trust(scores))
     return Pair(a=first.name, b=second.name, tasks=list(map(TaskDifference, *scores.values())), notes=notes)

@@ -71,7 +71,7 @@ def test_the_interval_covers_every_seed_and_unpaired_tasks_are_named(project):
     (task,) = found.tasks
     assert len(task.b.seed_scores) == 2 and (task.low, task.high) != (single.low, single.high)
     assert task.low < task.a.score - max(task.b.seed_scores) < task.a.score - min(task.b.seed_scores) < task.high
-    assert any("not both have finished: shop/churn" in note.text for note in found.notes)
+    assert any("has not finished: shop/churn" in note.text for note in found.notes)
 
 
 def test_every_format(project, capsys):

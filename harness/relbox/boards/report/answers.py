@@ -28,8 +28,10 @@ def _leader(leaderboard: Leaderboard, board: Board) -> Answer:
     if len(leaders) > 1:
         return joined(leaders), f"They share the lead, with an Elo of {top.elo:.0f}."
     by_task = zip(*(leaderboard.scores[row.method] for row in board.rows), strict=True)
-    best = sum(cells[0].error == min(cell.error for cell in cells) for cells in by_task)
-    text = f"It has an Elo of {top.elo:.0f}, and the best score on {best} of {count(top.tasks, 'task')}."
+    margins = [min(cell.error for cell in others) - own.error for own, *others in by_task]
+    best, shared = sum(margin >= 0 for margin in margins), margins.count(0)
+    text = f"It has an Elo of {top.elo:.0f}, and the best score on {best} of {count(top.tasks, 'task')}"
+    text += f" (tied on {shared})." if shared else "."
     if top.kind == "system" and (models := [row.method for row in leaderboard.models.rows if row.position == 1]):
         text += f" It is a system. Among models, the lead goes to {joined(models)}."
     return top.method, text

@@ -49,7 +49,7 @@ class Views:
             tasks = frozenset(task for task in of_kind if database in ("", runs[task].database))
             if tasks and tasks not in places:
                 subset = whole.subset(tasks)
-                places[tasks] = subset and self._add_view(subset)
+                places[tasks] = self._add_view(subset) if subset else None
             if (place := places.get(tasks)) is not None:
                 self.choices.append((scope, database, kind, place))
 

@@ -74,6 +74,11 @@ def test_who_leads_who_leads_for_the_cost_and_whether_it_is_real(tmp_path, rival
     assert [headline for headline, _ in answers(board, board.all).values()] == headlines
 
 
+def test_a_best_score_that_is_shared_is_called_tied(tmp_path):
+    board = leaderboard(save(tmp_path, runs("a", [0.8, 0.8, 0.8, 0.6]), runs("b", [0.8, 0.7, 0.7, 0.7])))
+    assert answers(board, board.all)["Who leads?"][1].endswith("the best score on 3 of 4 tasks (tied on 1).")
+
+
 def test_the_page_says_where_intervals_and_the_nemenyi_test_disagree(tmp_path):
     save(tmp_path / "swept", *(runs(name, [score] * 6) for name, score in zip("abc", (0.8, 0.7, 0.6), strict=True)))
     assert "2 of 3 pairs, such as a and b" in disagreement(leaderboard(tmp_path / "swept").all)
