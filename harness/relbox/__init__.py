@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from relbox.workflows.forecast.forecast import predict
     from relbox.workflows.notebook import load_predictions, load_task
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["RelboxError", "bench", "compare", "leaderboard", "load_predictions", "load_task", "predict"]
 
 # Imported on use, so that a command loads only what it needs.

@@ -1,4 +1,4 @@
-"""What version 1 stored and spoke still works."""
+"""What each version stored and spoke still works."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+import pytest
 from toy_tasks import relbox
 
 from relbox.core.settings import Settings
@@ -15,14 +16,16 @@ from relbox.runtimes.base import Launch
 from relbox.runtimes.local import LocalRuntime
 
 V1 = Path(__file__).resolve().parents[1] / "fixtures" / "v1"
+V2 = V1.with_name("v2")
 
 
-def test_a_version_1_record_opens_whole_and_matches_its_data():
-    (folder,) = (V1 / "results").iterdir()
+@pytest.mark.parametrize("version", [V1, V2], ids=["1", "2"])
+def test_a_record_opens_whole_and_matches_its_data(version):
+    (folder,) = (version / "results").iterdir()
     opened = json.loads(msgspec.json.encode(read_run(folder).record))
     stored = json.loads((folder / "run.json").read_text())
     assert {name: opened[name] for name in stored} == stored
-    result = relbox("reproduce", folder.name, "--results", V1 / "results", "--mode", "scores")
+    result = relbox("reproduce", folder.name, "--results", version / "results", "--mode", "scores")
     assert result.stdout.startswith("identical"), result.stderr
 
 
@@ -33,11 +36,14 @@ def test_a_version_1_predictor_and_its_server_still_forecast(tmp_path):
     assert out.read_text() == (V1 / "forecast.csv").read_text()
 
 
-def test_a_version_1_client_is_served():
+@pytest.mark.parametrize(
+    ("version", "answers"), [(V1, [2, 7.0, 1.5]), (V2, [True, [7.0, 1.5], [1.5, 7.0]])], ids=["1", "2"]
+)
+def test_a_client_is_served(version, answers):
     with contextlib.closing(LocalRuntime(Settings.from_environment())) as runtime:
         server = runtime.start(runtime.resolve("constant-per-entity", "cpu"), Launch(cpus=1, memory_bytes=2**30))
         try:
-            printed = subprocess.check_output([sys.executable, V1 / "client.py", server.socket])
+            printed = subprocess.check_output([sys.executable, version / "client.py", server.socket])
         finally:
             server.stop()
-    assert json.loads(printed) == ["constant-per-entity", 2, 7.0, 1.5]
+    assert json.loads(printed) == ["constant-per-entity", *answers]

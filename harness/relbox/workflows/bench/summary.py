@@ -25,7 +25,7 @@ def closing_table(records: Sequence[Record]) -> str:
     from tabulate import tabulate
 
     texts = score_texts(score for record in records for score in _scores(record))
-    headers = ["method", "task", "seed", "metric", "val", "test", "default", "seconds", "run id", ""]
+    headers = ["method", "task", "seed", "metric", "val", "test", "default", "seconds", "run id", "remarks"]
     rows = [
         [
             *(record.name, record.task, record.seed, record.metric),
