@@ -5,7 +5,7 @@ import argparse
 from relbox.cli import arguments
 from relbox.core.options import Machine
 from relbox.core.settings import Settings
-from relbox.workflows.authoring.build import build
+from relbox.workflows.build import build
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
