@@ -28,6 +28,6 @@ def differences(ours_path: Path, peers_path: Path) -> list[str]:
 
 
 def _plain(name: str) -> str:
-    name = re.sub(r"^d\d_+|\[\w+]|_epochtime_diff$", "", name)
-    name = re.sub(r"_?RDBL_target_history|<labels>", "_labels", name).replace("dayofweek", "weekday")
+    name = re.sub(r"^d\d_+|\[\w+]|(?<!COUNT)\(\w+\)(?=[.)])|_epochtime_diff$", "", name)
+    name = re.sub(r"_?RDBL_target_history|\(labels\)", "_labels", name).replace("dayofweek", "weekday")
     return re.sub(r"[\W_]+", "_", name).strip("_")

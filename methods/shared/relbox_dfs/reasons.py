@@ -8,6 +8,8 @@ from relbox_dfs.words import Wording
 from relbox_sdk import Explanation, Reason
 
 MOST_REASONS = 5
+_PLAIN_PREFERENCE = 4
+"""A feature that is hard to read speaks for its topic only if it pushes this many times harder than a plain one."""
 
 
 def explanations(
@@ -23,11 +25,13 @@ def explanations(
     in the words of the feature that pushes hardest in its direction.
     """
     topics, topic_of = np.unique([wording.topic for wording in wordings(0)], return_inverse=True)
+    voices = np.where([wording.is_plain for wording in wordings(0)], _PLAIN_PREFERENCE, 1)
     totals, strongest = np.empty((len(effects), len(topics))), np.empty((len(effects), len(topics)), np.int64)
     for topic in range(len(topics)):
         columns = np.flatnonzero(topic_of == topic)
         totals[:, topic] = effects[:, columns].sum(axis=1)
-        strongest[:, topic] = columns[np.argmax(effects[:, columns] * np.sign(totals[:, [topic]]), axis=1)]
+        pushes = effects[:, columns] * np.sign(totals[:, [topic]]) * voices[columns]
+        strongest[:, topic] = columns[np.argmax(pushes, axis=1)]
 
     explained = []
     for row, order in enumerate(np.argsort(-np.abs(totals), axis=1, kind="stable")[:, :MOST_REASONS]):

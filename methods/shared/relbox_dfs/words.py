@@ -37,6 +37,8 @@ class Wording:
     """What the feature is about. Features that measure the same thing in several ways share it."""
     say: Callable[[float], str]
     """From the feature's value, or NaN, to a short sentence."""
+    is_plain: bool = True
+    """False where a reader could not check the value by counting, because rows are weighted by their age."""
 
 
 def about_anchor(part: str | None) -> Wording:
@@ -69,15 +71,14 @@ class Words:
         say = self._sayer(feature, day)
         unknown = f"no {self._rows(feature)} so far" if self._is_recency(feature) else ""
         unknown = unknown or f"{self._quantity(feature)} is unknown"
-        return Wording(self._topic(feature), lambda value: unknown if math.isnan(value) else say(value))
+        is_plain = not (isinstance(feature.value, Aggregate) and feature.value.half_life)
+        return Wording(self._topic(feature), lambda value: unknown if math.isnan(value) else say(value), is_plain)
 
     def _sayer(self, feature: Feature, day: float) -> Callable[[float], str]:
         value, column, quantity = feature.value, feature.column, self._quantity(feature)
         if isinstance(value, Aggregate) and value.of is None:
-            counted = f"{self._rows(feature)} " + (f"in the last {span(value.window)}" if value.window else "so far")
-            if value.half_life:
-                counted = f"recent {self._rows(feature)} (half-life {span(value.half_life)})"
-            return lambda count: f"{number(count) if count >= 0.005 else 'no'} {counted}"
+            counted = self._rows_in_span(feature) + ("" if value.window or value.half_life else " so far")
+            return lambda count: f"{_count(count)} {counted}"
         if self._is_recency(feature):
             rows = self._rows(feature)
             return lambda age: _since_latest(rows, age / day)
@@ -90,8 +91,11 @@ class Words:
             return lambda passes: f"{subject} is {'' if passes else 'not '}{test}"
         if isinstance(value, Attribute) and value.measure == "calendar":
             return lambda part: f"{quantity} is {_calendar(str(value.argument), part)}"
-        if isinstance(value, Aggregate) and value.statistic == "mean" and column and column.measure in _TESTS:
-            return lambda share: f"{quantity}: {share:.0%}"
+        if isinstance(value, Aggregate) and value.of and _is_test(value.of):
+            subject, rows = self._quantity(value.of), self._rows_in_span(feature)
+            if value.statistic == "mean":
+                return lambda share: f"{subject} in {share:.0%} of {rows}"
+            return lambda count: f"{subject} in {_count(count)} {rows}"
         origin = column.origin if column and not _has_spread(feature) else 0
         return lambda amount: f"{quantity} is {number(amount + origin)}"
 
@@ -123,30 +127,26 @@ class Words:
 
     def _quantity(self, feature: Feature) -> str:
         value = feature.value
+        if isinstance(value, Attribute) and _is_test(feature):
+            return f"{value.name}{self._owner(feature.hops)} is {self._test(value)}"
         if isinstance(value, Attribute):
             return self._column(value) + self._owner(feature.hops)
-        rows = self._rows(feature)
-        if value.window:
-            rows += f" in the last {span(value.window)}"
-        if value.half_life:
-            rows += f", weighted by recency (half-life {span(value.half_life)})"
+        rows = self._rows_in_span(feature)
         if value.of is None:
             return f"number of {rows}"
-        subject, column = self._quantity(value.of), value.of.column
+        subject = self._quantity(value.of)
         if feature.kind == "time":
             return f"the {_DATES[value.statistic]} {subject} among {rows}"
-        if column and column.measure in _TESTS and isinstance(value.of.value, Attribute):
+        if _is_test(value.of):
             return f"{'share' if value.statistic == 'mean' else 'number'} of {rows}, where {subject}"
         return f"{_STATISTICS[value.statistic]} {subject} among {rows}"
 
     def _column(self, column: Attribute) -> str:
         name, argument = "end of window" if column.name == KNOWN else column.name, column.argument
-        if column.measure in _TESTS:
-            return f"{name} is {self._test(column)}"
         if column.measure == "matches":
             counted = {pattern: words for words, pattern in TEXT_PATTERNS.items()}.get(str(argument))
             word = str(argument).split(r"\b")[1:2]
-            return f"number of {counted} in {name}" if counted else f'uses of "{word[0]}" in {name}'
+            return f"number of {counted} in {name}" if counted else f'count of "{word[0]}" in {name}'
         if column.measure == "period":
             return f"periods of {span(float(argument or 0))}"
         if column.measure == "calendar":
@@ -167,6 +167,13 @@ class Words:
     def _rows(self, feature: Feature) -> str:
         assert isinstance(feature.value, Aggregate)
         return self.rows(feature.value.route, feature.hops)
+
+    def _rows_in_span(self, feature: Feature) -> str:
+        assert isinstance(feature.value, Aggregate)
+        rows, window, half_life = self._rows(feature), feature.value.window, feature.value.half_life
+        if half_life:
+            return f"recent {rows} (half-life {span(half_life)})"
+        return f"{rows} in the last {span(window)}" if window else rows
 
     def rows(self, route: tuple[ForeignKey, ...], hops: Hops) -> str:
         """The rows that a route leads down to, from the row that `hops` lead to."""
@@ -195,6 +202,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def _count(value: float) -> str:
+    return number(value) if value >= 0.005 else "no"
+
+
 def span(nanoseconds: float) -> str:
     seconds = nanoseconds / 1e9
     unit = next((unit for unit, length in _UNITS.items() if seconds >= 2 * length), "second")
@@ -217,6 +228,10 @@ def _calendar(part: str, value: float) -> str:
     """Monday is weekday 1."""
     names = {"weekday": ["", *calendar.day_name], "month": calendar.month_name}
     return names[part][int(value)] if part in names else str(int(value))
+
+
+def _is_test(feature: Feature) -> bool:
+    return isinstance(feature.value, Attribute) and feature.value.measure in _TESTS
 
 
 def _has_spread(feature: Feature) -> bool:
