@@ -1,5 +1,6 @@
 """The real tabpfn-client against a stand-in server on loopback."""
 
+import dataclasses
 import pickle
 import sys
 
@@ -52,9 +53,9 @@ def fit(service, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(("binary", "output"), [(True, "probas"), (False, "median")])
-def test_the_service_gets_the_papers_recipe_and_the_entitys_text(service, fit, binary, output):
-    task = club_task(binary)
+@pytest.mark.parametrize(("metric", "output"), [("roc_auc", "probas"), ("mae", "median"), ("rmse", "mean")])
+def test_the_service_gets_the_papers_recipe_and_the_entitys_text(service, fit, metric, output):
+    task = dataclasses.replace(club_task(metric == "roc_auc"), metric=metric)
     predictions = predicted(fit(task, seed=7, **TabPFNRelClient.profiles["paper"].settings), task)
 
     (request,) = service.bodies(PREDICT)

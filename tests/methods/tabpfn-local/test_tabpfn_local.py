@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import tabpfn_checkpoints
+from learner_checks import relabelled
 from tabpfn.model_loading import ModelSource
 from tabpfn_local import V2, V2_5, V3, RDBLearn, TabPFNRelLocal
 from toy_club import MEMBERS, club_split, club_task, day, fitted, label_table, predicted, reopened, with_table
 
-from relbox_sdk import Table
+from relbox_sdk import Table, TaskType
+from relbox_sdk.sample import sample_split
 
 MODELS = {
     "v2": (RDBLearn, {"tfm": "tabpfn-v2", "max_depth": 2}),
@@ -102,3 +104,24 @@ def test_a_missing_checkpoint_is_named_before_the_library_could_fetch_it(fit, tm
     monkeypatch.setattr("tabpfn.TabPFNClassifier", None)
     with pytest.raises(FileNotFoundError, match="tabpfn-v3-classifier"):
         fit("v3", club_task(), weights={V3.name: tmp_path})
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_classes_beyond_the_tenth_share_one_probability_by_their_counts(fit, version):
+    task, split, _ = sample_split(TaskType.MULTICLASS_CLASSIFICATION)
+    task, split = dataclasses.replace(task, num_classes=14), relabelled(split, lambda frame: frame.index % 13)
+    predictions = predicted(fit(version, task, split=split), task)
+    assert task.kind.problem(task, predictions) is None and predictions.min() > 0
+    counts = np.bincount(split.train.numpy("label"))
+    np.testing.assert_allclose(predictions[:, 13] * (counts[12] + 1), predictions[:, 12])
+
+
+def test_a_regression_follows_the_metric_and_keeps_labels_of_any_size_apart(fit):
+    task, split, _ = sample_split(TaskType.REGRESSION)
+    usual = predicted(fit("v2", task, split=split), task)
+    assert not np.allclose(
+        predicted(fit("v2", mean := dataclasses.replace(task, metric="rmse"), split=split), mean), usual
+    )
+    for origin, unit in ((1e11, 1), (0, 1e-7)):
+        moved = relabelled(split, lambda frame, origin=origin, unit=unit: origin + unit * frame["label"])
+        np.testing.assert_allclose((predicted(fit("v2", task, split=moved), task) - origin) / unit, usual, atol=0.02)
