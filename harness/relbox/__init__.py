@@ -9,20 +9,32 @@ if TYPE_CHECKING:
     from relbox.boards.assembly import leaderboard
     from relbox.workflows.bench.request import bench
     from relbox.workflows.compare import compare
-    from relbox.workflows.forecast.forecast import predict
+    from relbox.workflows.forecast.frames import backtest, open_predictor, predict
     from relbox.workflows.notebook import load_predictions, load_task
 
 __version__ = "0.2.0"
-__all__ = ["RelboxError", "bench", "compare", "leaderboard", "load_predictions", "load_task", "predict"]
+__all__ = [
+    "RelboxError",
+    "backtest",
+    "bench",
+    "compare",
+    "leaderboard",
+    "load_predictions",
+    "load_task",
+    "open_predictor",
+    "predict",
+]
 
 # Imported on use, so that a command loads only what it needs.
 _MODULES = {
+    "backtest": "workflows.forecast.frames",
     "bench": "workflows.bench.request",
     "compare": "workflows.compare",
     "leaderboard": "boards.assembly",
     "load_predictions": "workflows.notebook",
     "load_task": "workflows.notebook",
-    "predict": "workflows.forecast.forecast",
+    "open_predictor": "workflows.forecast.frames",
+    "predict": "workflows.forecast.frames",
 }
 
 

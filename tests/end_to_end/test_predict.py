@@ -36,14 +36,12 @@ def edit(task, table, change):
 
 @pytest.mark.parametrize("method", ["lightgbm", "relboost"])
 def test_a_forecast_at_the_test_time_is_the_benchmarks(task, tmp_path, method):
+    task.write_text(task.read_text() + "metric: mae\n")
     (record,) = relbox.bench(method, tasks=task, results=tmp_path, **LOCAL)
     expected = pd.read_parquet(tmp_path / record.run_id / "test.parquet").prediction
     frame = relbox.predict(task, method, at="2023-10-15", ids=["c007", "c002", "c007"], **LOCAL)
-    assert list(frame.columns) == ["customer", "timestamp", "y_pred"] and list(frame.customer) == [
-        "c007",
-        "c002",
-        "c007",
-    ]
+    assert list(frame.columns) == ["customer", "timestamp", "y_pred", "y_low", "y_high"]
+    assert list(frame.customer) == ["c007", "c002", "c007"]
     assert expected.std() > 0
     np.testing.assert_array_equal(frame.y_pred, expected[[7, 2, 7]])
     assert frame.attrs["held_out"][method] == record.test_score
@@ -73,6 +71,31 @@ def test_a_saved_predictor_follows_its_entities_in_newer_data(task, runtime, tmp
         relbox.predict(task, predictor=saved)
 
 
+@pytest.mark.parametrize(("method", "name"), [("relboost", "churn.yaml"), ("dfs-lightgbm", "orders.yaml")])
+def test_a_rolling_step_is_a_saved_predictor_on_the_database_cut_at_its_time(task, tmp_path, method, name):
+    task, step, saved = task.with_name(name), pd.Timestamp("2023-11-14"), tmp_path / "saved.zip"
+    task.write_text(
+        task.read_text() + "history: rolling\nnum_eval_timestamps: 2\n" + "metric: rmse\n" * ("ord" in name)
+    )
+    # With a row at the very time of the step, the cut database shows that the first test window has closed.
+    edit(task, "orders", lambda orders: pd.concat([orders, orders.iloc[:1].assign(id=-1, time=step)]))
+    (record,) = relbox.bench(method, tasks=task, results=tmp_path, trials=1, **LOCAL)
+    first, second = pd.read_parquet(tmp_path / record.run_id / "test.parquet").prediction.to_numpy().reshape(2, -1)
+    fitted = relbox.predict(task, method, at="2023-10-15", save=saved, raw=True, trials=1, **LOCAL)
+    edit(task, "orders", lambda orders: orders[orders.time <= step])
+    reopened = relbox.predict(task, predictor=saved, raw=True, **LOCAL)
+    assert set(reopened.timestamp) == {step} and (first != second).any()
+    np.testing.assert_array_equal(fitted.y_pred, first)
+    np.testing.assert_array_equal(reopened.y_pred, second)
+
+
+def test_spend_forecasts_add_up_to_what_a_quarter_brings(shared):
+    frame = relbox.predict(shared / "leaks" / "spend-total" / "task.yaml", **LOCAL)
+    assert (frame.attrs["metric"], frame.attrs["statistic"]) == ("rmse", "mean")
+    assert frame.y_pred.sum() == pytest.approx(27_000, rel=0.1)
+    assert frame.attrs["predicted_total"] == pytest.approx(frame.attrs["real_total"], rel=0.1)
+
+
 def test_data_that_end_before_the_test_window_still_give_a_held_out_score(task):
     edit(task, "orders", lambda orders: orders[orders.time < "2023-10-20"])
     frame = relbox.predict(task, "constant-per-entity", **LOCAL)
@@ -93,6 +116,8 @@ def test_an_id_like_a_formula_stays_text_in_csv(task, tmp_path):
     ("options", "message"),
     [
         ({"out": "shop/orders.parquet"}, "is an input"),
+        ({"out": "a.csv", "save": "shop/../a.csv"}, "or another output"),
+        ({"report": "shop/db.yaml"}, "must end in .html"),
         ({"out": "out.xlsx"}, "must end in .csv or .parquet"),
         ({"at": "01/02/2023"}, "is not a time"),
         ({"at": "9999-12-31"}, "is not a time from 1678 to 2261"),

@@ -23,6 +23,7 @@ COMMANDS = {
     "init": "draft the YAML files for your own tables",
     "check": "check a task and describe its data",
     "predict": "forecast from your own database",
+    "backtest": "refit and score a forecast at each of the last periods",
     "new": "start a method folder",
     "lock": "pin a method's dependencies",
     "test": "run a method's tests in its locked environment",

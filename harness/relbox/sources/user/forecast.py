@@ -3,13 +3,13 @@
 import csv
 import dataclasses
 import datetime
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from relbox.core.errors import RelboxError
@@ -21,6 +21,37 @@ from relbox.sources.user.renumbering import KEY_SEPARATOR, id_texts, keep_classe
 from relbox.sources.user.spec.task import TaskFile
 from relbox.tasks.censor import read_times
 from relbox.tasks.task_data import TaskData
+
+
+@dataclass(frozen=True)
+class Entities:
+    """The entity table's rows, to be found by the user's own ids."""
+
+    task: TaskFile
+    ids: pa.Array
+    """In the table's order, in which the first `existing` are dated up to `when`."""
+    existing: int
+    when: datetime.datetime
+
+    @functools.cached_property
+    def _rows(self) -> dict[str, int]:
+        return {text: row for row, text in enumerate(id_texts(self.ids).to_pylist())}
+
+    def find(self, ids: Sequence[object]) -> np.ndarray:
+        """Their rows. The parts of a composite id are separated by commas, as in a CSV line."""
+        keys = texts = [str(each) for each in ids]
+        if len(self.task.spec.entity_columns) > 1:
+            keys = [KEY_SEPARATOR.join(next(csv.reader([text], skipinitialspace=True), [])) for text in texts]
+        rows = np.array([self._rows.get(key, -1) for key in keys], np.int64)
+        for wrong, cause in (rows < 0, "are not in"), (rows >= self.existing, f"are dated after {self.when} in"):
+            if wrong.any():
+                examples = ", ".join(repr(texts[index]) for index in np.flatnonzero(wrong)[:10])
+                written = next(iter(self._rows)).replace(KEY_SEPARATOR, ",")
+                raise RelboxError(
+                    f"{wrong.sum():,} of the {len(texts):,} ids {cause} {self.task.spec.entity_table}: {examples}. "
+                    f"Give ids of rows that exist at that time, written as in the table, such as {written!r}."
+                )
+        return rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +66,14 @@ class Forecast:
     """For a recommendation, the same as `entity_ids` for the items."""
     withheld: Mapping[str, str] = field(default_factory=dict)
     """From `table.column` to the reason why a guard keeps it from methods."""
+    entities: Entities
+    positions: np.ndarray
+    """Of each row of `entities`."""
+    anchor_times: np.ndarray
+    """By position: the test cut-off, or an event's own time."""
+
+    def anchors(self, positions: np.ndarray) -> pa.Table:
+        return pa.table({self.data.task.time_col: self.anchor_times[positions], self.data.task.entity_col: positions})
 
 
 def load_forecast(
@@ -42,7 +81,7 @@ def load_forecast(
     settings: Settings,
     *,
     at: datetime.datetime | None,
-    ids: Sequence[str] | None,
+    ids: Sequence[object] | None,
     known_ids: pa.Array | None = None,
     known_items: pa.Array | None = None,
     known_classes: Sequence[str] = (),
@@ -50,8 +89,8 @@ def load_forecast(
 ) -> Forecast:
     """`at`, in UTC, defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
 
-    The parts of a composite id are separated by commas, as in a CSV line. The `known_` arguments are the `entity_ids`,
-    `item_ids` and `data.classes` of an earlier forecast: those keep their positions, however the files have changed.
+    The `known_` arguments are the `entity_ids`, `item_ids` and `data.classes` of an earlier forecast: those keep their
+    positions, however the files have changed.
     """
     task = open_task(source, settings)
     database = load_database(task.database, settings, lambda: [at] if at else task_times(task, "at_timestamp"))
@@ -64,21 +103,23 @@ def load_forecast(
     key = ["forecast", database.folder.name, task.spec, task.ask, at]
     folder, built = cached(settings, key, BuiltForecast, build)
     data, table, items = task_data(task, database, folder, built.task), task.spec.entity_table, task.spec.item_table
-    entity_ids = _own_ids(task, database, table)
-    requested, finding = _requested(task, data, entity_ids, ids, built)
+    entities = Entities(task, _own_ids(task, database, table), built.entities, data.test_cutoff + data.anchor_shift)
+    requested, finding = _requested(entities, data, ids, built)
     data = dataclasses.replace(data, findings=(*data.findings, finding))
     if known_classes:
         data = keep_classes(data, known_classes)
-    data, entity_ids, moved = keep_positions(data, table, entity_ids, known_ids, settings)
+    data, entity_ids, moved = keep_positions(data, table, entities.ids, known_ids, settings)
     item_ids = entity_ids if items else None
     if items and items != table:
         data, item_ids, _ = keep_positions(data, items, _own_ids(task, database, items), known_items, settings)
-    entities = np.unique(moved[requested])
-    times = np.full(len(entities), np.datetime64(data.test_cutoff, "ns"))
+    times = np.full(len(entity_ids), np.datetime64(data.test_cutoff, "ns"))
     if task.spec.per_event:
-        times = read_times(data.tables[table])[entities].astype(times.dtype)
-    return Forecast(
-        data=dataclasses.replace(data, test=pa.table({data.task.time_col: times, data.task.entity_col: entities})),
+        times = read_times(data.tables[table]).astype(times.dtype)
+    wanted = Forecast(
+        data=data,
+        entities=entities,
+        positions=moved,
+        anchor_times=times,
         entity_ids=entity_ids,
         requested=pa.array(moved[requested]),
         item_ids=item_ids,
@@ -86,18 +127,19 @@ def load_forecast(
             f"{table}.{column}": why for table, found in built.task.withheld.items() for column, why in found.items()
         },
     )
+    return dataclasses.replace(wanted, data=dataclasses.replace(data, test=wanted.anchors(np.unique(moved[requested]))))
 
 
 def _requested(
-    task: TaskFile, data: TaskData, own_ids: pa.Array, ids: Sequence[str] | None, built: BuiltForecast
+    entities: Entities, data: TaskData, ids: Sequence[object] | None, built: BuiltForecast
 ) -> tuple[np.ndarray, str]:
     """The positions of the entities to forecast for, and a finding that says which those are."""
-    table, when = task.spec.entity_table, data.test_cutoff + data.anchor_shift
+    task, table, when = entities.task, entities.task.spec.entity_table, entities.when
     every = "whose window is open then" if task.spec.per_event else "that exist then"
     if ids is None and isinstance(task.spec.entities, list):
-        ids = [str(entity) for entity in task.spec.entities]
+        ids = task.spec.entities
     if ids is not None:
-        requested, who = _positions(task, own_ids, ids, built.entities, when), "that were asked for"
+        requested, who = entities.find(ids), "that were asked for"
     elif task.spec.entities == "all":
         requested, who = np.arange(built.first_open, built.entities), f"{every}, as `entities: all` asks"
     else:
@@ -115,27 +157,3 @@ def _own_ids(task: TaskFile, database: BuiltDatabase, table: str) -> pa.Array:
     with pq.ParquetFile(database.path(table)) as file:
         parts = [column.combine_chunks() for column in file.read(stored).select(stored).columns]
     return parts[0] if len(parts) == 1 else pa.StructArray.from_arrays(parts, task.spec.entity_columns)
-
-
-def _positions(
-    task: TaskFile, own_ids: pa.Array, ids: Sequence[str], existing: int, when: datetime.datetime
-) -> np.ndarray:
-    texts = [str(text) for text in ids]
-    keys = texts
-    if len(task.spec.entity_columns) > 1:
-        keys = [KEY_SEPARATOR.join(next(csv.reader([text], skipinitialspace=True), [])) for text in texts]
-    positions = (
-        pc.index_in(pa.array(keys, pa.large_string()), id_texts(own_ids)).fill_null(-1).to_numpy().astype(np.int64)
-    )
-    for wrong, cause in (
-        (positions < 0, "are not in"),
-        (positions >= existing, f"are dated after {when} in"),
-    ):
-        if wrong.any():
-            examples = ", ".join(repr(texts[index]) for index in np.flatnonzero(wrong)[:10])
-            written = id_texts(own_ids[:1])[0].as_py().replace(KEY_SEPARATOR, ",")
-            raise RelboxError(
-                f"{task.path}: {wrong.sum():,} of the {len(texts):,} ids {cause} {task.spec.entity_table}: {examples}. "
-                f"Give ids of rows that exist at that time, written as in the table, such as {written!r}."
-            )
-    return positions

@@ -1,79 +1,108 @@
-"""The run that a forecast rests on: it selects the configuration, and gives a score on labels that no fit saw."""
+"""Runs on held-out labels. They select a configuration, and give predictions for labels that no fit saw."""
 
-import dataclasses
-import datetime
-from collections.abc import Sequence
-from pathlib import Path
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-import pyarrow.compute as pc
+import numpy as np
+import pyarrow as pa
 
-from relbox.core.console import say
-from relbox.core.errors import RelboxError
+from relbox.core.errors import MethodError, RelboxError
 from relbox.core.options import Options
-from relbox.core.settings import Settings
 from relbox.protocol.method import ReadyMethod, ready_method
 from relbox.protocol.procedure import check_scorable
+from relbox.records.folder import read_run
 from relbox.records.record import Record
 from relbox.runtimes.base import Runtime
+from relbox.runtimes.registry import open_runtime_for
 from relbox.sources.loading import CensoredTask
 from relbox.sources.suites import FoundTask
-from relbox.sources.user import load_task
-from relbox.sources.user.labels.schedule import read_schedule
-from relbox.sources.user.loading import load_database
-from relbox.sources.user.spec.task import read_task
 from relbox.tasks.splits import make_splits
 from relbox.tasks.task_data import TaskData
+from relbox.workflows.authoring.packed_data import refuse_task_data
 from relbox.workflows.bench.job import Job, run_job
-from relbox_sdk.metrics import METRICS
+from relbox.workflows.forecast.question import Question
 
-_CONSTANTS = ("constant-per-entity", "constant-global")
+CONSTANTS = ("constant-per-entity", "constant-global")
 
 
-def held_out_task(path: Path, forecast: TaskData, settings: Settings) -> CensoredTask:
-    """The benchmark's task. If its test window is open or later than the forecast, the last closed window instead."""
-    task = read_task(path)
-    database = load_database(task.database, settings)
-    schedule = read_schedule(task, database.first)
-    if schedule.test <= forecast.test_cutoff and schedule.window.after(schedule.test) <= database.last:
-        data = load_task(path, settings)
-    else:
-        times = forecast.train[forecast.task.time_col]
-        latest = pc.max(times)
-        data = dataclasses.replace(
-            forecast,
-            val_cutoff=datetime.datetime.fromisoformat(latest.as_py().isoformat()),
-            test_cutoff=forecast.val_cutoff,
-            train=forecast.train.filter(pc.less(times, latest)),
-            val=forecast.train.filter(pc.equal(times, latest)),
-            test=forecast.val,
+@dataclass(frozen=True)
+class HeldOut:
+    record: Record
+    rows: pa.Table
+    """The test labels, sorted by time."""
+    predictions: np.ndarray
+
+
+def ready_for(text: str, question: Question, data: TaskData, runtime: Runtime, options: Options) -> ReadyMethod:
+    """The method that `text` names, if it takes the task and packs none of its tables."""
+    refuse_task_data(text, [question.task.path, question.task.database.path], runtime.settings)
+    method = ready_method(text, runtime, options)
+    if not method.supports(data.task):
+        raise RelboxError(
+            f"{method.name} does not take {'per-event ' * data.task.per_event}{data.task.kind.title} tasks."
         )
-    splits = make_splits(data, settings)
-    check_scorable(data.name, splits)
-    return CensoredTask(name=data.name, file=path.resolve(), data_state=data.data_state, findings=(), splits=splits)
+    return method
 
 
-def run_held_out(
-    method: ReadyMethod, task: CensoredTask, runtime: Runtime, options: Options, *, seed: int, bars: bool
-) -> Sequence[Record]:
-    """The method's record, then the constants'. They are kept in the cache, so the next forecast skips them."""
-    plain = Options(runtime=options.runtime, cpus=options.cpus, memory_bytes=options.memory_bytes)
-    found, records = FoundTask(task.name, task.file), []
-    for each in (method, *(ready_method(name, runtime, plain) for name in _CONSTANTS if name != method.name)):
-        job = Job(
-            methods=[each.name],
-            tasks=[found],
-            seeds=[seed],
-            options=options if each is method else plain,
-            results=runtime.settings.cache / "held-out",
-            bars=bars,
-            censored={found: task},
+@contextlib.contextmanager
+def naming_failure(method: ReadyMethod) -> Iterator[None]:
+    try:
+        yield
+    except MethodError as error:
+        raise RelboxError(f"No forecast was made: {method.name} {error}") from None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    method: ReadyMethod
+    runtime: Runtime
+    options: Options
+
+
+@dataclass(frozen=True)
+class Contestants:
+    """The `chosen` methods, and after them the constants that they must beat."""
+
+    entries: Sequence[_Entry]
+    chosen: int
+    seed: int
+
+    def run(self, data: TaskData) -> list[HeldOut]:
+        """One run for each method. They are kept in the cache, so the next forecast on the same data skips them."""
+        settings = self.entries[0].runtime.settings
+        splits, found, results = make_splits(data, settings), FoundTask(data.name), settings.cache / "held-out"
+        check_scorable(data.name, splits)
+        task = CensoredTask(
+            name=data.name, file=None, data_state=data.data_state, findings=(), splits=splits, classes=data.classes
         )
-        (record,) = run_job(job, [each], runtime)
-        if record.error:
-            raise RelboxError(f"No forecast was made: {record.error}")
-        records.append(record)
-    sign = 1 if METRICS[records[0].metric].higher_is_better else -1
-    for constant in records[1:]:
-        if method.name not in _CONSTANTS and sign * (records[0].test_score or 0) <= sign * (constant.test_score or 0):
-            say(f"{method.name} did no better than {constant.method} on the held-out labels.")
-    return records
+        runs = []
+        for entry in self.entries:
+            job = Job(
+                methods=[entry.method.name],
+                tasks=[found],
+                seeds=[self.seed],
+                options=entry.options,
+                results=results,
+                bars=sys.stderr.isatty(),
+                censored={found: task},
+            )
+            (record,) = run_job(job, [entry.method], entry.runtime)
+            if record.error:
+                raise RelboxError(f"No forecast was made: {record.error}")
+            runs.append(HeldOut(record, splits.test, read_run(results / record.run_id).predictions("test").selected))
+        return runs
+
+
+@contextlib.contextmanager
+def open_contestants(
+    chosen: Sequence[ReadyMethod], runtime: Runtime, options: Options, seed: int
+) -> Iterator[Contestants]:
+    # The constants need no image, and a cluster with nothing but Apptainer could not build one.
+    uses_images = chosen[0].program.image is not None
+    with open_runtime_for(None, None, runtime.settings) if uses_images else contextlib.nullcontext(runtime) as light:
+        plain = Options(cpus=options.cpus, memory_bytes=options.memory_bytes)
+        missing = [name for name in CONSTANTS if name not in {method.name for method in chosen}]
+        constants = [_Entry(ready_method(name, light, plain), light, plain) for name in missing]
+        yield Contestants([*(_Entry(method, runtime, options) for method in chosen), *constants], len(chosen), seed)

@@ -1,8 +1,9 @@
-"""A saved predictor, format 1: a fitted method's state, what wrote it, and what data it expects."""
+"""A saved predictor's file: a fitted method's state, what wrote it, what data it expects, and how it did."""
 
 import datetime
 import shutil
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import pyarrow as pa
@@ -14,92 +15,82 @@ from relbox.core.image import Image
 from relbox.core.options import Options
 from relbox.protocol.method import ReadyMethod, ready_program
 from relbox.runtimes.base import Runtime
-from relbox.tasks.splits import SplitFiles
+from relbox.sources.user import Forecast
+from relbox.workflows.forecast.correction import Correction
+from relbox.workflows.forecast.evidence import Evidence
 from relbox.workflows.replay.inputs import check_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE_FILE = "state"
 _INDEX_FILE = "predictor.json"
 _ENTITIES_FILE = "entities.parquet"
+_ITEMS_FILE = "items.parquet"
 
 
 class Predictor(msgspec.Struct, kw_only=True):
+    """A field that format 1 lacks has the default that is true of it."""
+
     format_version: int
     method: str
     profile: str
     seed: int
-    runtime: str
     image: Image | None
-    """None for the local runtime, whose code and lock are in the file."""
+    """None where no image ran. The method's code and lock are then in the file."""
     weights: dict[str, str]
     fitted_at: datetime.datetime
     """It has learned from labels up to this time."""
     metric: str
+    asked_metric: str | None = None
+    """The task's, which a regressor that knows only the median, or only the mean, does not follow."""
     held_out: dict[str, float]
-    """The test score of the method and of the constants."""
+    """The score of the method, and then of the constants."""
+    evidence: list[Evidence] = []
+    """The same runs, period by period."""
+    backtest: list[Evidence] = []
+    """Made only for a report."""
+    correction: Correction = msgspec.field(default_factory=Correction)
+    classes: list[str] = []
     layout: dict[str, str]
-    """What the task and each column were, in words."""
+    definitions: dict[str, str] = {}
 
-
-def layout(split: SplitFiles) -> dict[str, str]:
-    task = split.task
-    words = {
-        "the task": f"{task.task_type} of {task.target_col} for {task.entity_table}, over {task.timedelta}",
-        "the task's key columns": f"{task.entity_col} and {task.time_col}",
-    }
-    for name, table in split.tables.items():
-        roles = {table.time_col: "the time", table.pkey_col: "the primary key"}
-        roles |= {column: f"a key to {parent}" for column, parent in table.fkeys.items()}
-        for field in pq.read_schema(table.path):
-            words[f"{name}.{field.name}"] = roles.get(field.name) or _kind(field.type)
-    return words
-
-
-def _kind(kind: pa.DataType) -> str:
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return "a number"
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return "text"
-    return "a list" if pa.types.is_nested(kind) else f"of type {kind}"
-
-
-def check_layout(predictor: Predictor, split: SplitFiles, source: Path) -> None:
-    """New columns are ignored. One that is gone, or has changed its kind, would silently change the forecast."""
-    found = layout(split)
-    for name, was in predictor.layout.items():
-        if found.get(name) != was:
-            now = found.get(name, "missing or empty")
-            raise RelboxError(f"{source} does not fit this data: {name} was {was}, and is now {now}. Fit it again.")
-    if split.cutoff < predictor.fitted_at:
-        raise RelboxError(
-            f"{source} has learned from labels up to {predictor.fitted_at}, so it cannot forecast from {split.cutoff}."
-        )
+    @property
+    def statistic(self) -> Literal["median", "mean"] | None:
+        """What a regression forecast is."""
+        return "median" if self.metric == "mae" else "mean" if self.metric == "rmse" else None
 
 
 def save(
-    target: Path, folder: Path, predictor: Predictor, entity_ids: pa.Array, method: ReadyMethod, runtime: Runtime
+    target: Path, folder: Path, predictor: Predictor, forecast: Forecast, method: ReadyMethod, runtime: Runtime
 ) -> None:
-    """`folder` already holds the state."""
+    """`folder` holds the state, and nothing else."""
     files.write_json(folder / _INDEX_FILE, predictor)
-    pq.write_table(pa.table({"id": entity_ids}), folder / _ENTITIES_FILE)
+    for name, ids in (_ENTITIES_FILE, forecast.entity_ids), (_ITEMS_FILE, forecast.item_ids):
+        if ids is not None:
+            pq.write_table(pa.table({"id": ids}), folder / name)
     runtime.keep(method.program)
     if predictor.image is None:
         shutil.copytree(str(method.program.code), folder / "code", ignore=shutil.ignore_patterns("__pycache__"))
     archive.pack(target, {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()})
 
 
-def read(folder: Path, source: Path) -> tuple[Predictor, pa.Array]:
-    """An unpacked predictor, and the ids of the entities that it knows, by position."""
+def read(folder: Path, source: Path) -> tuple[Predictor, pa.Array, pa.Array | None]:
+    """From the folder into which `source` was unpacked: the predictor, and its entities' and items' ids by position."""
+
+    def ids(name: str) -> pa.Array:
+        return pq.read_table(folder / name)["id"].combine_chunks()
+
     try:
         document = msgspec.json.decode((folder / _INDEX_FILE).read_bytes(), type=dict)
-        if (version := document.get("format_version")) != FORMAT_VERSION:
+        if (version := document.get("format_version")) not in range(1, FORMAT_VERSION + 1):
             raise RelboxError(f"{source} has format {version}, and this relbox reads {FORMAT_VERSION}; upgrade relbox.")
-        return msgspec.convert(document, Predictor), pq.read_table(folder / _ENTITIES_FILE)["id"].combine_chunks()
+        predictor = msgspec.convert(document, Predictor)
+        items = ids(_ITEMS_FILE) if (folder / _ITEMS_FILE).exists() else None
+        return predictor, ids(_ENTITIES_FILE), items
     except (OSError, KeyError, msgspec.DecodeError, pa.ArrowException):
         raise RelboxError(f"{source} is not a predictor; `relbox predict --save FILE` writes one.") from None
 
 
-def author(predictor: Predictor, folder: Path, source: Path, runtime: Runtime, options: Options) -> ReadyMethod:
+def fitted_method(predictor: Predictor, folder: Path, source: Path, runtime: Runtime, options: Options) -> ReadyMethod:
     """The very image, or code, that wrote the state. Nothing else may open it."""
     if predictor.image:
         program = runtime.find(predictor.image, str(source))

@@ -2,13 +2,10 @@
 
 import csv
 import io
-import os
 import shlex
-import shutil
 
 import pytest
 from board_records import many_runs, record, runs, save, some_kinds_each
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -23,10 +20,6 @@ from relbox.records.record import FinalFit, Trial
 
 pytestmark = pytest.mark.browser
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 NAME = "=<img src=x onerror=alert(1)>$^$&#"
 ERROR = "</script><script>document.title='run'</script><!--"
 TUNED = record(
@@ -123,21 +116,6 @@ class Reader:
     @property
     def address(self):
         return self.browser.current_url.partition("#")[2]
-
-
-@pytest.fixture(scope="module")
-def chromium(unavailable, tmp_path_factory):
-    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not binary or not driver:
-        unavailable("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    for flag in [*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('chromium')}", *as_root]:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        yield browser
 
 
 @pytest.fixture
