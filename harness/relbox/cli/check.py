@@ -99,4 +99,6 @@ def _grid(rows: Sequence[tuple[Any, ...]], *headers: str) -> str:
     if not rows:
         return ""
     texts = [index for index, cell in enumerate(rows[0]) if not isinstance(cell, int | float)]
-    return tabulate(rows, headers, intfmt=",", floatfmt=".4f", disable_numparse=texts)
+    # Four decimals would show very small labels as 0.
+    formats = ".4g" if any(isinstance(cell, float) and 0 < abs(cell) < 1e-3 for row in rows for cell in row) else ".4f"
+    return tabulate(rows, headers, intfmt=",", floatfmt=formats, disable_numparse=texts)

@@ -25,6 +25,8 @@ WINDOW = "o.ts > t.timestamp AND o.ts <= t.timestamp + INTERVAL '{timedelta}'"
         ("SELECT amont FROM orders", "amount"),
         ("SELECT random()", "from run to run"),
         ("SELECT current_date", "from run to run"),
+        ("SELECT age(ts) FROM orders", "from run to run"),
+        ("SELECT ts.age() FROM orders", "from run to run"),
         ("SELECT * FROM orders USING SAMPLE 5", "from run to run"),
         ("SELECT 1 AS ts, 1 AS cid, 1 AS y", "not a time"),
         ("SELECT ts, cid, 1 AS y FROM orders", "not an anchor"),

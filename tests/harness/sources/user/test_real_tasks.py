@@ -37,7 +37,7 @@ def test_honest_tasks_pass_with_relarenas_labels(shared, settings, database):
         assert not [finding for finding in data.findings if "suspect" in finding or "withheld" in finding]
 
 
-def test_stack_exchanges_dump_time_columns_are_withheld_or_named(shared, settings, tmp_path):
+def test_stack_exchanges_dump_time_columns_are_withheld(shared, settings, tmp_path):
     source = shared / "data" / "stack-travel"
     (tmp_path / "user-return.yaml").write_text((source / "user-return.yaml").read_text())
     lines = (source / "db.yaml").read_text().splitlines()
@@ -45,8 +45,9 @@ def test_stack_exchanges_dump_time_columns_are_withheld_or_named(shared, setting
     for path in source.glob("*.parquet"):
         (tmp_path / path.name).symlink_to(path)
     data = user.load_task(tmp_path / "user-return.yaml", settings)
-    assert "LastAccessDate" in data.tables["users"].withheld
-    assert "users.Reputation is a suspect" in " ".join(data.findings)
+    assert {"LastAccessDate", "Reputation", "UpVotes", "Views"} <= set(data.tables["users"].withheld)
+    assert {"AnswerCount", "CommentCount"} <= set(data.tables["posts"].withheld)
+    assert not {"Title", "PostTypeId"} & set(data.tables["posts"].withheld)
 
 
 def test_the_demo_is_the_shared_copy_of_nycflights13(shared, settings):

@@ -24,33 +24,38 @@ _ADVICE = "If it was set in advance, as a due date is, list it in `known_in_adva
 _AFTER = name(PRIVATE + "after")
 
 
-def withhold_dates(tables: Tables, cutoffs: Sequence[Time] | None, horizon: Time, withheld: Withheld) -> None:
+def withhold_dates(
+    tables: Tables, cutoffs: Sequence[Time] | None, val: Time, horizon: Time, withheld: Withheld
+) -> None:
     """Withhold each date column in which a row known by one of the sorted `cutoffs` holds a later date.
 
-    Without `cutoffs` every time is one, as in a per-event task. In an undated table, any date after `horizon` counts.
+    Without `cutoffs` every time is one, as in a per-event task. In an undated table, any date after `horizon` counts,
+    and so do dates after `val` unless they are as rare as a birth date then is.
     """
     for table, built in tables.built.items():
-        dates, advice = _date_columns(tables, table), _ADVICE
+        dates, advice, time = _date_columns(tables, table), _ADVICE, name(built.time_col or "")
         if not built.time_col:
-            after, when = literal(horizon), "the cut-off {}"
+            bounds = [(literal(horizon), 0), (literal(val), built.rows // 100)]
+            when = "the cut-off {}"
             advice += f" If it says when a row became known, make it the `time_col` of {table}."
         elif cutoffs is None or len(cutoffs) > _MOST_CUTOFFS:
-            after, when = name(built.time_col), "the row's own time"
+            bounds, when = [(time, 0)], "the row's own time"
         else:
-            firsts = (f"WHEN {name(built.time_col)} <= {literal(cutoff)} THEN {literal(cutoff)}" for cutoff in cutoffs)
-            after, when = f"CASE {' '.join(firsts)} END", "a cut-off by which the row was known, such as {},"
+            firsts = " ".join(f"WHEN {time} <= {literal(cutoff)} THEN {literal(cutoff)}" for cutoff in cutoffs)
+            bounds, when = [(f"CASE {firsts} END", 0)], "a cut-off by which the row was known, such as {},"
         # DuckDB's FILTER needs memory quadratic in the number of aggregates.
         later = [
             f"{how}(CASE WHEN {date} > {_AFTER} THEN {_AFTER} END)"
             for date in dates.values()
             for how in ("count", "max")
         ]
-        found = tables.aggregates(later, f"(SELECT *, {after} AS {_AFTER} FROM {tables.stored(table)})")
-        for column, rows, cutoff in zip(dates, found[::2], found[1::2], strict=True):
-            if rows:
-                withheld.add(
-                    table, column, f"it holds a date after {when.format(show(cutoff))} in {rows:,} rows", advice
-                )
+        for after, allowed in bounds:
+            found = tables.aggregates(later, f"(SELECT *, {after} AS {_AFTER} FROM {tables.stored(table)})")
+            for column, rows, cutoff in zip(dates, found[::2], found[1::2], strict=True):
+                if rows > allowed:
+                    withheld.updated_tables.add(table)
+                    reason = f"it holds a date after {when.format(show(cutoff))} in {rows:,} rows"
+                    withheld.add(table, column, reason, advice)
 
 
 def withhold_later_links(tables: Tables, withheld: Withheld) -> None:

@@ -114,7 +114,8 @@ class _LabelSources:
         for time in *_spread(unusual, _WINDOWS_TO_EMPTY), *_spread(self.rows, _WINDOWS_TO_EMPTY):
             recent = Span(max(self.query.window.after(time, -1), self.span.first), time)
             then = self.query.probe(recent, self.cutoff, time, probes.later_dates_blanked(self.query, time))
-            if len(self.rows.between(recent.first, time).changed(then)):
+            now = self.rows.between(recent.first, time)
+            if len(now.relabelled(then)) or not np.isin(now.entity, then.entity).all():
                 return True
         return False
 

@@ -8,6 +8,7 @@ from relbox.sources.user.built_task import BuiltTask
 from relbox.sources.user.guards import window
 from relbox.sources.user.guards.dates import withhold_dates, withhold_later_links
 from relbox.sources.user.guards.events import guard_events
+from relbox.sources.user.guards.overwritten.columns import withhold_overwritten
 from relbox.sources.user.guards.same_time import outcome_tables, write_delayed
 from relbox.sources.user.guards.splits import check_splits, hidden_by_cutoff
 from relbox.sources.user.guards.withheld import Withheld
@@ -39,8 +40,10 @@ def guard_and_write(
     # A date column that the benchmark withholds would leak into a forecast's training labels too.
     cutoffs = {schedule.val, schedule.test, val, test}
     cutoffs.update(anchor.time for anchor in anchors if spec.rolling and anchor.time >= val)
-    withhold_dates(tables, None if spec.per_event else sorted(cutoffs), min(cutoffs), withheld)
+    horizon = min(schedule.test, test) if schedule.test < query.database.last else val
+    withhold_dates(tables, None if spec.per_event else sorted(cutoffs), min(cutoffs), horizon, withheld)
     withhold_later_links(tables, withheld)
+    withhold_overwritten(query, parts, delayed, withheld)
 
     rows = {split: part.rows for split, part in parts.items()}
     overlap = bool(query.shift) and window.includes_end(query, anchors)

@@ -12,20 +12,27 @@ class Withheld:
         self.reasons: dict[str, dict[str, str]] = {}
         """By table and column."""
         self.findings: list[str] = []
+        self.updated_tables: set[str] = set()
+        """Those in which some column was written after its row's time."""
 
     def remaining(self, table: str) -> list[str]:
         """The columns that a guard may still withhold."""
         return [column for column in self._tables.doubted(table) if column not in self.reasons.get(table, ())]
 
-    def add(self, table: str, column: str, reason: str, advice: str = _ADVICE) -> None:
+    def add(self, table: str, column: str, reason: str, advice: str = _ADVICE, *, verdict: str = "") -> None:
         """Columns that are derived from this one go too."""
         if column in self.reasons.setdefault(table, {}):
             return
         self.reasons[table][column] = reason
-        self.findings.append(f"{table}.{column} is withheld from methods: {reason}. {advice}".rstrip())
+        self.findings.append(f"{table}.{column} {verdict}is withheld from methods: {reason}. {advice}".rstrip())
         for derived in self._tables.spec(table).derived:
             if derived in self.remaining(table) and column.lower() in self._inputs(table, derived):
                 self.add(table, derived, f"it is derived from {column}", "")
+
+    def add_suspect(self, table: str, column: str, reason: str) -> None:
+        """For a column that only its statistics give away."""
+        self.updated_tables.add(table)
+        self.add(table, column, reason, verdict="is a suspect and ")
 
     def add_label_source(self, table: str, column: str) -> None:
         """The columns from which a derived one could be worked out go too."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from relbox.sources.user.built import BuiltDatabase
+from relbox.sources.user.built import PRIVATE, BuiltDatabase
 from relbox.sources.user.labels.schedule import Time
 from relbox.sources.user.spec.database import DatabaseFile, TableSpec
 from relbox.sources.user.sql.engine import SqlEngine, exact_path, literal, name, parquet
@@ -18,6 +18,8 @@ Edit = Callable[[str, str, str], str]
 
 class Tables:
     """Once this exists, the engine can read no other file."""
+
+    ROW = name(PRIVATE + "position")
 
     def __init__(self, engine: SqlEngine, described: DatabaseFile, database: BuiltDatabase) -> None:
         self.engine, self.database, self.built = engine, database, database.tables
@@ -35,6 +37,13 @@ class Tables:
 
     def stored(self, table: str) -> str:
         return parquet(self.database.path(table))
+
+    def numbered(self, table: str) -> str:
+        """The stored table with each row's position in the file, as the column `ROW`."""
+        pkey = self.built[table].pkey_col
+        return (
+            f"(SELECT *, {name(pkey) if pkey else 'row_number() OVER () - 1'} AS {self.ROW} FROM {self.stored(table)})"
+        )
 
     def types(self, table: str) -> dict[str, str]:
         """Of the file's columns."""
