@@ -1,6 +1,7 @@
 """`relbox check`."""
 
 import argparse
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 from tabulate import tabulate
 
+from relbox.core.declaration import duration
 from relbox.core.settings import Settings
 from relbox.workflows.check import check, pool
 
@@ -24,11 +26,12 @@ _KINDS = {"string": "text", "large_string": "text", "bool": "boolean", "timestam
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="TASK", help="a task's YAML file, or database/task")
+    parser.add_argument("--time-limit", type=duration, metavar="DURATION", help="for the task's query; default: none")
     parser.add_argument("--json", action="store_true", help="print one JSON object, with every anchor")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    summary = check(args.task, settings)
+    summary = check(args.task, dataclasses.replace(settings, label_seconds=args.time_limit))
     print(msgspec.json.encode(summary).decode() if args.json else _text(summary))
     return 0
 

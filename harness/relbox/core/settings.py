@@ -18,6 +18,8 @@ class Settings:
     relbench_url: str = "https://relbench.stanford.edu/download/"
     relbench3: str = ""
     """A folder or a Hub revision of RelBench 3, to use in place of the paper's data."""
+    label_seconds: float | None = None
+    """How long a user's query may take to give its labels. A command sets it from its `--time-limit`."""
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     """For the tools that relbox starts (uv, the Docker client) and for secrets. No method receives it."""
 

@@ -85,7 +85,6 @@ def load_forecast(
     known_ids: pa.Array | None = None,
     known_items: pa.Array | None = None,
     known_classes: Sequence[str] = (),
-    time_limit: float | None = None,
 ) -> Forecast:
     """`at`, in UTC, defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
 
@@ -98,7 +97,7 @@ def load_forecast(
     def build(folder: Path) -> BuiltForecast:
         from relbox.sources.user.build_forecast import build_forecast
 
-        return build_forecast(task, database, at, folder, time_limit)
+        return build_forecast(task, database, at, folder, settings.label_seconds)
 
     key = ["forecast", database.folder.name, task.spec, task.ask, at]
     folder, built = cached(settings, key, BuiltForecast, build)

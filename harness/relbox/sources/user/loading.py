@@ -22,18 +22,15 @@ from relbox.tasks.task_data import TaskData
 T = TypeVar("T")
 
 
-def load_task(source: Path | TaskFile, settings: Settings, *, time_limit: float | None = None) -> TaskData:
-    """The task's tables and labels, after every check and guard. Raises `RelboxError` for a refused input.
-
-    `time_limit` is for building the labels, in seconds.
-    """
+def load_task(source: Path | TaskFile, settings: Settings) -> TaskData:
+    """The task's tables and labels, after every check and guard. Raises `RelboxError` for a refused input."""
     task = open_task(source, settings)
     database = load_database(task.database, settings, lambda: task_times(task, "val_timestamp", "test_timestamp"))
 
     def build(folder: Path) -> BuiltTask:
         from relbox.sources.user.build import build_benchmark
 
-        return build_benchmark(task, database, folder, time_limit)
+        return build_benchmark(task, database, folder, settings.label_seconds)
 
     key = ["task", database.folder.name, task.spec, task.ask]
     return task_data(task, database, *cached(settings, key, BuiltTask, build))

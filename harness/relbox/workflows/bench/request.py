@@ -25,7 +25,7 @@ class Benchmark(Options, Selection):
     methods: PathText | Sequence[PathText]
 
     def settings(self, base: Settings) -> Settings:
-        return dataclasses.replace(base, relbench3=self.relbench3 or base.relbench3)
+        return dataclasses.replace(base, relbench3=self.relbench3 or base.relbench3, label_seconds=self.time_limit)
 
     def job(self, *, read_only: bool = False) -> Job:
         """Refuses what can be refused without building or reading anything. `read_only` leaves `results` alone."""

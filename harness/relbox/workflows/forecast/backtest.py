@@ -57,6 +57,7 @@ def backtest(request: BacktestRequest, settings: Settings) -> Backtest:
     texts = list(dict.fromkeys(request.methods or [DEFAULT_METHOD]))
     for text in texts:
         find_folder(text)  # A mistyped name is refused before the data are read.
+    settings = dataclasses.replace(settings, label_seconds=request.options.time_limit)
     question = read_question(request.source, request.ask, settings)
     data = with_metric(load_forecast(question.task, settings, at=request.at, ids=None).data, question.metric)
     for finding in data.findings[:-1]:  # The last one says whom a forecast would be for.

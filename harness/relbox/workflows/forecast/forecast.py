@@ -1,5 +1,6 @@
 """Making a forecast and its files: with a method that is fitted now, or with a saved predictor."""
 
+import dataclasses
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from relbox.workflows.forecast.result import Result
 def forecast(request: Request, settings: Settings) -> Result:
     """No file is written unless all of them could be made."""
     check_seeds([request.seed])
+    settings = dataclasses.replace(settings, label_seconds=request.options.time_limit)
     question = read_question(request.source, request.ask, settings)
     check_targets(request, question)
     with tempfile.TemporaryDirectory(dir=scratch_folder(settings)) as folder:

@@ -49,9 +49,17 @@ class Gap:
 
     def exceeds(self, other: "Gap", errors: float) -> bool:
         """By this many standard errors."""
+        return bool(self.size - other.size > errors * np.sqrt(self._variances(other).sum()))
+
+    def clears_a_group(self, other: "Gap") -> bool:
+        """Whether one group's misses are all but gone. That shows even if the other group, the leavers, is tiny."""
+        now, before = self.misses / self.rows, other.misses / other.rows
+        cleared = (now <= before / 10) & (before - now > _BEYOND_CHANCE * np.sqrt(self._variances(other)))
+        return bool(self.size >= 0.85 and cleared.any())
+
+    def _variances(self, other: "Gap") -> np.ndarray:
         shares = (self.misses + other.misses) / (self.rows + other.rows)
-        error = np.sqrt((shares * (1 - shares) * (1 / self.rows + 1 / other.rows)).sum())
-        return bool(self.size - other.size > errors * error)
+        return shares * (1 - shares) * (1 / self.rows + 1 / other.rows)
 
 
 def sharpens(yes: np.ndarray, no: np.ndarray, bins: Bins) -> bool:
@@ -71,6 +79,9 @@ def sharpens(yes: np.ndarray, no: np.ndarray, bins: Bins) -> bool:
             sharper = late.size >= 0.7 and 1 - late.size <= (1 - early.size) / 2
             # Over decades an honest column may slowly get better, but then it was good in later training too.
             if sharper and late.exceeds(early, _BEYOND_CHANCE) and late.exceeds(second or early, 3):
+                return True
+            # With more than two values, a moved threshold could clear one group at the other's cost.
+            if np.count_nonzero((ours + theirs).sum(0)) == 2 and late.clears_a_group(early):
                 return True
     return False
 
