@@ -41,6 +41,10 @@ def load_task(task: FoundTask, settings: Settings) -> TaskData:
         from relbox.sources import user
 
         return user.load_task(task.file, settings) if task.file else user.demo_task(name, settings)
+    if task.text in SUITES["open"]:
+        from relbox.sources import open as open_suite
+
+        return open_suite.load(database, name, settings)
     if settings.relbench3:
         from relbox.sources.relbench import version3
 
