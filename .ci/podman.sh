@@ -1,5 +1,5 @@
-# Sourced as root by .ci/run, after docker.sh: starts rootless Podman as an ordinary user, and puts `relbox-rootless` on
-# PATH, which runs this checkout's relbox as that user against that engine.
+# Sourced as root by .ci/run, after docker.sh: starts rootless Podman as an ordinary user, and puts `relbox-rootless` in
+# $CI_DIR/bin, which runs this checkout's relbox as that user against that engine.
 install_missing podman:podman newuidmap:uidmap runc:runc /usr/bin/python3.11:python3.11
 podman_home="$CI_DIR/podman"
 id relbox-ci >/dev/null 2>&1 || useradd --no-create-home relbox-ci
@@ -15,7 +15,6 @@ docker save localhost/relbox-python:3.11 | (cd / && $as_user podman load --quiet
 (cd / && exec $as_user podman system service --time 0 "unix://$podman_home/run/podman.sock" >"$CI_DIR/podman.log" 2>&1) &
 echo $! >"$CI_DIR/podman.pid"
 printf '%s\n' "$CI_DIR/podman.pid" "$podman_home/run/libpod/tmp/pause.pid" >>"$CI_DIR/pidfiles"
-mkdir -p "$CI_DIR/bin"
 # The Python of the tests may be root's alone, so this takes Debian's, with the tests' packages.
 cat >"$CI_DIR/bin/relbox-rootless" <<END
 #!/bin/sh
@@ -24,5 +23,4 @@ export DOCKER_HOST="unix://$podman_home/run/podman.sock" RELBOX_CACHE_DIR="$podm
 exec $as_user /usr/bin/python3.11 -m relbox "\$@"
 END
 chmod +x "$CI_DIR/bin/relbox-rootless"
-export PATH="$CI_DIR/bin:$PATH"
 timeout 60 sh -c "until [ -S $podman_home/run/podman.sock ]; do sleep 0.2; done"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import urllib.request
 
 import pyarrow.parquet as pq
 import pytest
@@ -25,6 +26,14 @@ def succeeds(*arguments, **options):
     return result
 
 
+def config_digest(reference):
+    """What the registry says that the image's id is."""
+    host, _, path = reference.replace("@", "/manifests/").partition("/")
+    kinds = "application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.manifest.v1+json"
+    with urllib.request.urlopen(urllib.request.Request(f"http://{host}/v2/{path}", headers={"Accept": kinds})) as file:
+        return json.load(file)["config"]["digest"]
+
+
 def change_one_cell(task):
     path = task.with_name("orders.parquet")
     orders = pq.read_table(path)
@@ -40,24 +49,26 @@ def test_a_result_is_reproduced_by_digest_after_its_tag_moved(docker_engine, reg
     (early,) = json_lines(succeeds("bench", "shrunk", "--task", task, "--trials", 2, "--json"))
     assert (early["image"]["digest"], early["built_in"]) == (None, False)
     digest = succeeds("publish", "shrunk", tag).stdout.strip()
-    labels = docker_engine.inspect_image(digest)["Config"]["Labels"]
+    found = docker_engine.inspect_image(digest)  # In the containerd store its id is not the recorded one.
+    labels = found["Config"]["Labels"]
     assert labels["org.relbox.protocol"] == "2" and labels["org.relbox.lock"].startswith("sha256:")
     (line,) = json_lines(succeeds("bench", tag, "--task", task, "--trials", 2, "--json"))
     assert (line["method"], line["image"]["digest"]) == ("shrunk", digest)
     assert (line["run_id"], line["created"]) == (early["run_id"], early["created"])
     assert read_records(tmp_path / "results")[0][0].image.digest == digest
+    assert line["image"]["id"] == config_digest(digest)
     succeeds("export", line["run_id"], "--out", "run.zip")
 
     model = tmp_path / "shrunk" / "model.py"
     model.write_text(model.read_text().replace('self.config["strength"]', "1000"))
     assert succeeds("publish", "shrunk", tag).stdout.strip() != digest
     shutil.rmtree("shrunk")
-    docker_engine.remove_image(line["image"]["id"], force=True)
+    docker_engine.remove_image(found["Id"], force=True)
     reproduced = succeeds("reproduce", line["run_id"])
     assert reproduced.stdout.startswith("identical") and f"Pulling {digest}" in reproduced.stderr
 
     server.kill()
-    docker_engine.remove_image(line["image"]["id"], force=True)
+    docker_engine.remove_image(found["Id"], force=True)
     missing = relbox("reproduce", line["run_id"])
     assert missing.returncode == 1 and f"The image {digest} of run {line['run_id']} is missing" in missing.stderr
     shutil.rmtree("results")

@@ -16,10 +16,14 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def shop(tmp_path, unavailable):
+def shop(tmp_path, unavailable, request):
     if "SLURM_CONF" not in os.environ or not shutil.which("sbatch"):
         unavailable("SLURM_CONF names no Slurm to test on")
-    shop = Workshop(tmp_path, gpu="optional")
+    shop = Workshop(tmp_path, gpu=getattr(request, "param", "optional"))
+    # Answers only in a job that was given a device, as on a cluster whose other nodes have none.
+    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ -n "$SLURM_JOB_GPUS" ] && echo Stand-in, 1 MiB, 580.1, 9.0\n')
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    shop.environ |= {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     yield shop
     for job in jobs_of(shop):
         subprocess.run(["scancel", job])
@@ -29,11 +33,8 @@ def jobs_of(shop):
     return [job.id for key, job in queue.read().items() if (shop.cache / "sweeps" / key).exists()]
 
 
-def test_a_cpu_job_prepares_for_the_gpu_jobs(shop, tmp_path):
-    # Answers only in a job that was given a device, as on a cluster whose other nodes have none.
-    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ -n "$SLURM_JOB_GPUS" ] && echo Stand-in, 1 MiB, 580.1, 9.0\n')
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    shop.environ |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "A_TOKEN": "not-for-the-disk"}
+def test_a_cpu_job_prepares_for_the_gpu_jobs(shop):
+    shop.environ |= {"A_TOKEN": "not-for-the-disk"}
     shop.environ |= {"SLURM_MEM_PER_CPU": "1"}  # As if it were submitted from inside a job.
     options = ["--slurm", "--gpus", "all", "--seed", 0, 1, "--trials", 0, "--sbatch", "mem=4000M"]
     assert set(shop.states(*options)) <= {"queued", "running"}
@@ -47,6 +48,13 @@ def test_a_cpu_job_prepares_for_the_gpu_jobs(shop, tmp_path):
     kinds = sorted(("--gres=gpu:1" in script, "--dependency=afterany" in script) for script in scripts)
     assert kinds == [(False, False), (True, True), (True, True)]
     assert not any(b"not-for-the-disk" in path.read_bytes() for path in shop.cache.glob("sweeps/*/[!.]*"))
+
+
+@pytest.mark.parametrize("shop", ["required"], indirect=True)
+def test_a_method_that_cannot_do_without_a_gpu_prepares_in_its_gpu_job(shop):
+    assert shop.states("--slurm", "--gpus", "all", "--trials", 0, "--wait") == ["done"]
+    assert shop.notes("prepare") == ["prepare cuda"] * 2
+    assert len(list(shop.cache.glob("sweeps/*/*_submission.sh"))) == 1
 
 
 def test_a_preempted_job_is_requeued_and_keeps_its_trials(shop):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 from toy_tasks import json_lines, relbox, write_method, write_shop
@@ -11,6 +12,7 @@ from relbox.core.settings import Settings
 from relbox.packaging.environments import environment, needs_cpu_torch_source
 from relbox.packaging.locks import Lock, current_lock, why_stale
 from relbox.packaging.manifest import SDK_LOCK, built_in_methods, find_folder
+from relbox.records.store import read_records
 
 USER = """
 import from_git, compiled
@@ -18,6 +20,16 @@ import from_git, compiled
 class Toy(Model):
     def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
         assert (from_git.ANSWER, compiled.__file__.endswith(".so")) == (1, True)
+
+    def predict(self, task, db, table):
+        return np.zeros(len(table))
+"""
+REPORTER = """
+import subprocess, sys
+
+class Toy(Model):
+    def fit(self, task, db, train_table, val_table, *, seed, time_limit=None):
+        self.notes = {"found": %s}
 
     def predict(self, task, db, table):
         return np.zeros(len(table))
@@ -117,3 +129,33 @@ def test_git_and_compiled_requirements_are_pinned_as_wheels(folder, sandbox, tmp
     assert "the code in ../c has changed" in relbox(*bench, cwd=tmp_path).stderr
     shutil.rmtree(repository), shutil.rmtree(source)
     assert json_lines(relbox(*bench, cwd=tmp_path))[0]["error"] is None
+
+
+def lock_and_run(tmp_path, wish, expression, runtime):
+    """The lock of a method whose method.toml holds `wish`, and the expression's value inside that method."""
+    folder = write_method(tmp_path / "toy", REPORTER % expression)
+    append(folder / "method.toml", wish)
+    bench = ["bench", folder, "--task", write_shop(tmp_path / "shop"), "--runtime", runtime]
+    for command in (["lock", folder], bench):
+        result = relbox(*command, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    return Lock(folder / "requirements.lock"), read_records(tmp_path / "results")[0][0].trials[0].notes["found"]
+
+
+@pytest.mark.docker
+@pytest.mark.download
+def test_system_packages_are_pinned_with_what_they_need(docker_engine, tmp_path):
+    query = ["dpkg-query", "--show", "--showformat=${Package}=${Version} ", "jq", "libjq1", "libonig5"]
+    installed = f"subprocess.check_output({query}, text=True).split()"
+    lock, found = lock_and_run(tmp_path, 'system_packages = ["jq"]', installed, "docker")
+    assert lock.system_packages == found
+    refused = relbox("build", tmp_path / "toy", "--runtime", "sandbox")
+    assert refused.returncode == 1 and "only an image can pin" in refused.stderr
+
+
+@pytest.mark.download
+def test_a_method_gets_the_python_that_it_asks_for(sandbox, tmp_path, unavailable):
+    if subprocess.run([sys.executable, "-m", "uv", "python", "find", "3.13"], capture_output=True).returncode:
+        unavailable("Python 3.13 is not installed")
+    lock, found = lock_and_run(tmp_path, 'python = "3.13"', "list(sys.version_info[:2])", "sandbox")
+    assert (lock.python, found) == ("3.13", [3, 13])

@@ -11,6 +11,7 @@ from relbox.core.errors import InfrastructureError, RelboxError
 from relbox.core.image import Image
 from relbox.core.settings import Settings
 from relbox.runtimes.base import Launch
+from relbox.runtimes.host import check_openmp
 from relbox.runtimes.registry import open_runtime, open_runtime_for
 
 
@@ -89,3 +90,34 @@ def test_a_debugger_in_the_sandbox_reads_the_users_input(sandbox, tmp_path, monk
         monkeypatch.setattr(subprocess, "Popen", lambda *given, **named: start(*given, **{"stdin": typed} | named))
         assert runtime.run_attached(program, Launch(cpus=1, memory_bytes=1 << 30), "ask", tmp_path) == 3
     assert (tmp_path / "answer").read_text() == "yes"
+
+
+@pytest.mark.docker
+def test_the_current_docker_context_names_the_engine(docker_engine, tmp_path, monkeypatch):
+    """As Docker Desktop's does."""
+    socket = tmp_path / "desktop.sock"
+    socket.symlink_to(docker_engine.get_adapter(docker_engine.base_url).socket_path)
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    for words in (["create", "desktop", "--docker", f"host=unix://{socket}"], ["use", "desktop"]):
+        subprocess.run(["docker", "context", *words], check=True, capture_output=True)
+    with open_runtime("docker", Settings.from_environment()) as runtime:
+        assert runtime.socket == socket
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("facts", [{"OperatingSystem": "Docker Desktop"}, {"SecurityOptions": ["name=selinux"]}])
+def test_engines_that_cannot_share_a_socket_are_reached_over_streams(docker_engine, monkeypatch, facts):
+    facts = docker_engine.info() | facts
+    monkeypatch.setattr("docker.APIClient.info", lambda _: facts)
+    with open_runtime("docker", Settings.from_environment()) as runtime:
+        assert not runtime.shares_folders
+
+
+def test_a_mac_without_openmp_is_told_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("relbox.runtimes.host._MAC_OPENMP", [tmp_path / "libomp"])
+    with pytest.raises(InfrastructureError, match="brew install libomp"):
+        check_openmp()
+    (tmp_path / "libomp").mkdir()
+    check_openmp()
