@@ -14,6 +14,7 @@ from relbox_tabpfn.model import InContextModel, TabPFNRel, tabpfn_rel_profiles
 from relbox_tabular.typing import as_floats
 
 _ATTRIBUTION = "TabPFN v2 needs no token. Its licence asks for attribution to Prior Labs."
+_TERMS = "Prior Labs allows non-commercial use only. The licence is at https://huggingface.co/{}."
 _NON_COMMERCIAL = (
     "These weights are for non-commercial use. Accept Prior Labs' licence at https://huggingface.co/{} and set "
     "HF_TOKEN to a token of that account; or accept it in a Prior Labs account, set TABPFN_TOKEN, and let the tabpfn "
@@ -21,10 +22,9 @@ _NON_COMMERCIAL = (
 )
 
 
-def _weights(name: str, repository: str, advice: str, *files: str) -> Weights:
-    return Weights(
-        name=name, repository=repository, revision="main", files=dict.fromkeys(files), advice=advice.format(repository)
-    )
+def _weights(name: str, repository: str, advice: str, *files: str, licence: str = "") -> Weights:
+    texts = {"advice": advice.format(repository), "licence": licence.format(repository)}
+    return Weights(name=name, repository=repository, revision="main", files=dict.fromkeys(files), **texts)
 
 
 V2 = [
@@ -37,6 +37,7 @@ V2_5 = _weights(
     _NON_COMMERCIAL,
     "tabpfn-v2.5-classifier-v2.5_default.ckpt",
     "tabpfn-v2.5-regressor-v2.5_default.ckpt",
+    licence=_TERMS,
 )
 V3 = _weights(
     "tabpfn-v3",
@@ -44,6 +45,7 @@ V3 = _weights(
     _NON_COMMERCIAL,
     "tabpfn-v3-classifier-v3_default.ckpt",
     "tabpfn-v3-regressor-v3_default.ckpt",
+    licence=_TERMS,
 )
 
 

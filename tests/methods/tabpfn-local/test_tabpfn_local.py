@@ -44,6 +44,7 @@ def test_the_declared_files_are_the_librarys_defaults():
     ]
     declared = [(weights.repository, file) for weights in (*V2, V2_5, V3) for file in weights.files]
     assert declared == [(source.repo_id, source.default_filename) for source in sources]
+    assert [weights.repository in weights.licence for weights in (*V2, V2_5, V3)] == [False, False, True, True]
 
 
 @pytest.mark.parametrize("binary", [True, False])
