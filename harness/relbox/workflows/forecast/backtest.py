@@ -2,10 +2,10 @@
 
 import dataclasses
 import datetime
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -23,7 +23,6 @@ from relbox.workflows.forecast.held_out import Contestants, open_contestants, re
 from relbox.workflows.forecast.periods import Periods
 from relbox.workflows.forecast.question import Question, Source, read_question, with_metric
 from relbox.workflows.forecast.request import DEFAULT_METHOD
-from relbox_sdk.arrays import to_numpy
 
 DEFAULT_PERIODS = 4
 
@@ -76,7 +75,7 @@ def backtest(request: BacktestRequest, settings: Settings) -> Backtest:
 
 def walk_forward(contestants: Contestants, periods: Periods, count: int) -> list[Evidence]:
     """For each contestant, over the last `count` periods or as many as the labels allow."""
-    tasks = list(itertools.islice(periods.one_by_one(), count))[::-1]
+    tasks = periods.one_by_one(count)
     by_period = [
         contestants.run(
             dataclasses.replace(data, name=f"{data.name} from {show(data.test_cutoff + data.anchor_shift)}")
@@ -84,8 +83,8 @@ def walk_forward(contestants: Contestants, periods: Periods, count: int) -> list
         for data in tasks
     ]
     rows = pa.concat_tables(runs[0].rows for runs in by_period)
-    starts = np.array([to_numpy(runs[0].rows[tasks[0].task.time_col])[0] for runs in by_period])
-    return [
+    starts = np.concatenate([periods.starts(runs[0].rows) for runs in by_period])
+    evidence = [
         gather(
             runs[0].record.method,
             tasks[0],
@@ -96,3 +95,4 @@ def walk_forward(contestants: Contestants, periods: Periods, count: int) -> list
         )
         for number, runs in enumerate(zip(*by_period, strict=True))
     ]
+    return [msgspec.structs.replace(each, periods=each.periods[-count:]) for each in evidence]

@@ -113,5 +113,9 @@ def is_unusual(evidence: Evidence, forecasts: np.ndarray) -> bool:
     return bool(distance > _FAR + by_chance and np.abs(now - past).mean() > _MOVED * evidence.spread)
 
 
-def mean_score(periods: Sequence[Period]) -> float:
-    return float(np.mean([period.score for period in periods if period.score is not None]))
+def scores_of(periods: Sequence[Period]) -> list[float]:
+    return [period.score for period in periods if period.score is not None]
+
+
+def mean_score(periods: Sequence[Period]) -> float | None:
+    return float(np.mean(scores)) if (scores := scores_of(periods)) else None

@@ -4,7 +4,6 @@ A period is one anchor time or, for a per-event task, a run of events.
 """
 
 import dataclasses
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -38,17 +37,18 @@ class Periods:
             return data
         raise self._too_few()
 
-    def one_by_one(self) -> Iterator[TaskData]:
-        """A task for each period, the latest first, for as long as enough labels precede it.
+    def one_by_one(self, count: int) -> list[TaskData]:
+        """A task for each of the last periods that enough labels precede, the oldest first.
 
-        A period that cannot be scored alone, such as one of a single class, is tested with the one before it.
+        A period that cannot be scored alone, such as one of a single class, shares the task of the one before it.
         """
-        rows = self._rows
-        while data := self._task(rows, 1):
-            yield data
-            rows = rows[: len(rows) - len(data.test)]
-        if rows is self._rows:
+        rows, tasks = self._rows, []
+        while count > 0 and (data := self._task(rows, 1)):
+            tasks.append(data)
+            rows, count = rows[: len(rows) - len(data.test)], count - len(self.starts(data.test))
+        if not tasks:
             raise self._too_few()
+        return tasks[::-1]
 
     def _too_few(self) -> RelboxError:
         return RelboxError(

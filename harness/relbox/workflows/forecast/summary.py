@@ -9,13 +9,14 @@ from tabulate import tabulate
 from relbox.boards.wording import MISSING, count, one_line, score_texts
 from relbox.sources.user.labels.schedule import show
 from relbox.workflows.forecast.backtest import Backtest
-from relbox.workflows.forecast.evidence import Evidence, Period, mean_score
+from relbox.workflows.forecast.evidence import Evidence, Period, mean_score, scores_of
 from relbox.workflows.forecast.held_out import CONSTANTS
 from relbox.workflows.forecast.predictor import Predictor
 from relbox.workflows.forecast.result import Result
 from relbox_sdk.metrics import METRICS
 
 _MOST_FEATURES = 10
+ALL_ALIKE = "In each past period all rows had the same outcome, so nothing shows that the rows can be told apart."
 UNUSUAL = (
     "These forecasts are far from those for the held-out periods, so the scores may not hold for them. Look for a "
     "change in the business or the season, for missing recent rows, and for a column that is filled in later."
@@ -78,6 +79,8 @@ def forecast_text(result: Result) -> str:
     since = f", over {count(len(periods), 'period')} from {show(periods[0].start)}" if periods else ""
     lines = [result.question.words, f"Held-out {metric_words(predictor.metric)}{since}:"]
     lines += [f"  {texts[score]:>{max(map(len, texts.values()))}}  {name}" for name, score in scores.items()]
+    if periods and not scores_of(periods):
+        lines.append(ALL_ALIKE)
     if found := totals(periods):
         texts = score_texts(found)
         lines.append(f"Held-out total: {texts[found[0]]} predicted, {texts[found[1]]} real.")
@@ -121,8 +124,10 @@ def backtest_text(backtest: Backtest) -> str:
         lines += ["", "Totals:", _aligned(total_table(chosen))]
     lines.append("")
     for each in chosen if constants else ():
-        wins = periods_won(backtest.metric, each, constants)
-        lines.append(f"{each.method} beat every constant in {wins} of {count(len(each.periods), 'period')}.")
+        wins, scored = periods_won(backtest.metric, each, constants), len(scores_of(each.periods))
+        lines.append(
+            f"{each.method} beat every constant in {wins} of {count(scored, 'period')}." if scored else ALL_ALIKE
+        )
     other = "median" if backtest.metric == "rmse" else "mean"
     lines += [f"{name} can give only the {other}, which this metric does not ask for." for name in backtest.off_metric]
     return "\n".join(lines).rstrip()

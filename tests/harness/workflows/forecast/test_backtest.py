@@ -55,3 +55,11 @@ def test_the_command_gives_as_many_periods_as_the_labels_allow(task, capsys):
     assert "Only 2 of the 9 periods" in printed.err and len(rows) == 4
     assert [(row["start"][:10], row["score"]) for row in rows[:2]] == [("2023-03-05", 0.5), ("2023-04-04", 0.5)]
     assert main([*command, "--periods", "0"]) == 1 and "at least 1 period" in capsys.readouterr().err
+
+
+def test_a_period_of_one_class_has_totals_and_no_score(task):
+    orders = pd.read_parquet(path := task.with_name("orders.parquet"))
+    orders[~orders.time.between("2023-11-14", "2023-12-14")].to_parquet(path)
+    frame = relbox.backtest(task.with_name("churn.yaml"), "constant-global", periods=2, **LOCAL)[:2]
+    assert list(frame.start.astype(str)) == ["2023-10-15", "2023-11-14"] and list(frame.rows) == [40, 40]
+    assert list(frame.score.isna()) == [False, True] and frame.real_total[1] == 40

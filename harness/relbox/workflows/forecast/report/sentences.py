@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from relbox.boards.wording import count, score_texts
 from relbox.workflows.forecast import summary
-from relbox.workflows.forecast.evidence import Evidence, mean_score
+from relbox.workflows.forecast.evidence import Evidence, mean_score, scores_of
 from relbox.workflows.forecast.held_out import CONSTANTS
 from relbox.workflows.forecast.result import Result
 from relbox_sdk import Task
@@ -46,8 +46,9 @@ def verdict(metric: str, evidence: Sequence[Evidence]) -> list[str]:
     own, *constants = evidence
     periods = count(len(own.periods), "past period")
     lines = []
-    if own.method not in CONSTANTS:
-        lines.append(f"It beat both simple rules in {summary.periods_won(metric, own, constants)} of {periods}.")
+    if own.method not in CONSTANTS and (scored := len(scores_of(own.periods))):
+        wins = summary.periods_won(metric, own, constants)
+        lines.append(f"It beat both simple rules in {wins} of {count(scored, 'past period')}.")
     if metric != "mae" and (totals := summary.totals(own.periods)):
         texts = score_texts(totals)
         lines.append(f"Its forecasts for {periods} added up to {texts[totals[0]]}, against a real {texts[totals[1]]}.")
@@ -57,8 +58,10 @@ def verdict(metric: str, evidence: Sequence[Evidence]) -> list[str]:
 def warnings(result: Result, evidence: Sequence[Evidence]) -> list[str]:
     predictor = result.predictor
     lines = [summary.UNUSUAL] * result.is_unusual
-    if evidence and predictor.method not in CONSTANTS:
-        own, *others = (mean_score(each.periods) for each in evidence)
+    if evidence and not scores_of(evidence[0].periods):
+        lines.append(summary.ALL_ALIKE)
+    elif evidence and predictor.method not in CONSTANTS:
+        own, *others = (mean_score(each.periods) or 0 for each in evidence)
         if not all(summary.is_better(predictor.metric, own, other) for other in others):
             lines.append(
                 "On past periods a simple rule did at least as well, so do not rely on the differences between rows."
