@@ -20,11 +20,12 @@ import yaml
 
 import relbox
 from relbox.core.settings import Settings
+from relbox.sources.open import FOLDER
 from relbox.sources.user import load_task
 from relbox.tasks.splits import make_splits
 from relbox.tasks.task_data import TaskData
 
-SUITE = Path(relbox.__file__).parent / "sources" / "open"
+IN_PLACE = {"runtime": "local", "cpus": 1}
 
 
 def validation_periods(data: TaskData, settings: Settings) -> dict[datetime.datetime, pd.DataFrame]:
@@ -43,9 +44,9 @@ def measure(path: Path, method: str, settings: Settings) -> list[dict[str, float
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         saved, start = Path(folder, "predictor"), data.val_cutoff + data.anchor_shift
         ids = None if data.task.per_event else list(periods[start].id) if start in periods else None
-        relbox.predict(path, method, at=start, ids=ids, save=saved, trials=0, runtime="local")
+        relbox.predict(path, method, at=start, ids=ids, save=saved, trials=0, **IN_PLACE)
         for at, rows in periods.items():
-            asked = {"predictor": saved, "at": at, "ids": list(rows.id), "runtime": "local"}
+            asked = {"predictor": saved, "at": at, "ids": list(rows.id), **IN_PLACE}
             frame, labels = relbox.predict(path, **asked), rows.label.to_numpy()
             found = {"total off by": abs(frame[f"{target}_pred"].sum() / labels.sum() - 1)}
             if data.task.is_binary:
@@ -59,7 +60,7 @@ def measure(path: Path, method: str, settings: Settings) -> list[dict[str, float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", type=Path, default=sorted(SUITE.glob("*/*.yaml")))
+    parser.add_argument("tasks", nargs="*", type=Path, default=sorted(FOLDER.glob("*/*.yaml")))
     parser.add_argument("--method", default="dfs-lightgbm")
     parser.add_argument("--kind", default="regression", choices=["regression", "binary_classification"])
     args, settings, by_task = parser.parse_args(), Settings.from_environment(), {}

@@ -29,11 +29,12 @@ def test_a_record_opens_whole_and_matches_its_data(version):
     assert result.stdout.startswith("identical"), result.stderr
 
 
-def test_a_version_1_predictor_and_its_server_still_forecast(tmp_path):
+@pytest.mark.parametrize(("version", "task"), [(V1, "churn.yaml"), (V2, "orders.yaml")], ids=["1", "2"])
+def test_a_predictor_and_its_server_still_forecast(version, task, tmp_path):
     out = tmp_path / "forecast.csv"
-    result = relbox("predict", V1 / "shop" / "churn.yaml", "--predictor", V1 / "predictor.zip", "--out", out)
+    result = relbox("predict", V1 / "shop" / task, "--predictor", version / "predictor.zip", "--out", out)
     assert result.returncode == 0, result.stderr
-    assert out.read_text() == (V1 / "forecast.csv").read_text()
+    assert out.read_text() == (version / "forecast.csv").read_text()
 
 
 @pytest.mark.parametrize(

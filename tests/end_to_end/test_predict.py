@@ -1,13 +1,14 @@
 """Forecasts from a user's own database."""
 
+import os
 import re
-import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from toy_tasks import relbox as command
 from toy_tasks import write_method, write_shop
 
 import relbox
@@ -132,16 +133,19 @@ def test_a_bad_request_is_refused_before_any_work(task, tmp_path, monkeypatch, o
         relbox.predict(task, **options)
 
 
-def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
+def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
-    for language, block in re.findall(r"```(sh|python)\n(.*?)```", TUTORIAL.read_text(), re.S):
-        if language == "python":
-            exec(block, {})
-            continue
-        for line in block.splitlines():
-            result = command(*shlex.split(line)[1:])
-            assert result.returncode == 0, result.stderr
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    shell, python = (
+        "".join(re.findall(f"```{kind}\n(.*?)```", TUTORIAL.read_text(), re.S)) for kind in ("sh", "python")
+    )
+    result = subprocess.run(["sh", "-ec", shell], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "relboost beat every constant in 2 of 2 periods" in result.stdout
+    assert "It beat both simple rules in 4 of 4 past periods" in Path("report.html").read_text()
     everyone, two = pd.read_csv("forecast.csv").set_index("tailnum"), pd.read_csv("two.csv").set_index("tailnum")
     assert len(everyone) > 1000 and len(two) == 2
-    np.testing.assert_allclose(two.iloc[:, -1], everyone.loc[two.index].iloc[:, -1])
+    np.testing.assert_allclose(two.label_pred, everyone.label_pred[two.index])
+    exec(python, {})
+    assert everyone.label_reason_1["N14228"][:30] in capsys.readouterr().out
