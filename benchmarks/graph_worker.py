@@ -42,23 +42,27 @@ class Clock:
         return clocked
 
 
-def fit_relbox(entry: str, batch_size: int, minilm: str, inputs: str, clock: Clock) -> None:
+def fit_relbox(entry: str, changes: dict, minilm: str, inputs: str, threads: int, device: str, clock: Clock) -> None:
     from relbox_graph.training import Trainer
     from relbox_sdk import Context, Sampled
 
     method = pkgutil.resolve_name(entry)
-    Trainer.step = clock.around(Trainer.step, after=True)
+    step = Trainer.step
+    # Reading the loss waits until a GPU has finished the step.
+    Trainer.step = clock.around(lambda *arguments: step(*arguments).cpu(), after=True)
     task, split = pickle.loads(Path(inputs).read_bytes())
-    space, settings = method.search_space, method.profiles["paper"].settings | {"batch_size": batch_size}
+    space, settings = method.search_space, method.profiles["paper"].settings | changes
     config = space.default if isinstance(space, Sampled) else space.tiers[0][1].configs[0]
-    model = method(config, Context(settings=settings, threads=2, weights={"text-encoder": Path(minilm)}))
+    model = method(
+        config, Context(settings=settings, threads=threads, device=device, weights={"text-encoder": Path(minilm)})
+    )
     with tempfile.TemporaryDirectory() as folder:
         clock.mark()
         model.prepare_database(split.db, Path(folder))
         model.fit(task, replace(split.db, prepared=Path(folder)), split.train, split.val, seed=0)
 
 
-def fit_peer(name: str, batch_size: int, minilm: str, clock: Clock) -> None:
+def fit_peer(name: str, batch_size: int, minilm: str, threads: int, clock: Clock) -> None:
     import torch
     from relarena.models._shared.gnn._vendor import gnn
     from relbench.datasets import get_dataset
@@ -66,7 +70,7 @@ def fit_peer(name: str, batch_size: int, minilm: str, clock: Clock) -> None:
     from sentence_transformers import SentenceTransformer
     from torch.optim.optimizer import register_optimizer_step_post_hook
 
-    torch.set_num_threads(2)
+    torch.set_num_threads(threads)
     module = importlib.import_module(f"relarena.models.{name}.model")
     gnn.SentenceTransformer = lambda _, device: SentenceTransformer(minilm, device=device)
     module._SMALL_SCHEDULE = batch_size, 1, 3000
@@ -83,13 +87,17 @@ def fit_peer(name: str, batch_size: int, minilm: str, clock: Clock) -> None:
     getattr(module, method)(module._DEFAULT_CONFIG).fit(task, db, train, val, seed=0)
 
 
-def main(entry: str, name: str, batch_size: str, minilm: str, inputs: str) -> None:
-    clock = Clock(steps=3 if entry == "peer" and name != "graphsage" else 4 if name == "relgt" else 8)
+def main(
+    entry: str, name: str, batch_size: str, minilm: str, inputs: str, threads: str, device: str, precision: str = ""
+) -> None:
+    slow_steps = 3 if entry == "peer" and name != "graphsage" else 4 if name == "relgt" else 8
+    clock = Clock(steps=20 if device == "cuda" else slow_steps)
     with contextlib.suppress(Enough):
         if entry == "peer":
-            fit_peer(name, int(batch_size), minilm, clock)
+            fit_peer(name, int(batch_size), minilm, int(threads), clock)
         else:
-            fit_relbox(entry, int(batch_size), minilm, inputs, clock)
+            changes = {"batch_size": int(batch_size), "cpu_bfloat16": precision != "float32"}
+            fit_relbox(entry, changes, minilm, inputs, int(threads), device, clock)
     start, *steps = (later - earlier for earlier, later in zip(clock.marks, clock.marks[1:], strict=False))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(json.dumps({"start": start, "steps": steps, "peak_bytes": peak}))

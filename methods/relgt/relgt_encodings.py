@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from relgt_products import Linear, normed_linear
+from relgt_recomputing import recomputed
 from relgt_tokens import FALLBACK_HOP, Tokeniser, Tokens
 from torch import Tensor, nn
-from torch.nn import functional
 
 from relbox_graph.kernels import AgeEncoder
 from relbox_graph.prepared import Layout, PreparedDatabase
@@ -16,10 +17,12 @@ from relbox_graph.rows import RowEncoder
 from relbox_graph.sparse import gather
 
 _STRUCTURE_BLOCKS = 4
+_RECOMPUTED_FROM = 2**22
+"""In tokens times channels. The structure encoder takes a fortieth of a step's products and a tenth of its memory."""
 
 
-def xavier_linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+def xavier_linear(inputs: int, outputs: int) -> Linear:
+    layer = Linear(inputs, outputs)
     nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
@@ -35,8 +38,8 @@ class StructureEncoder(nn.Module):
         self.epsilons = nn.Parameter(torch.zeros(_STRUCTURE_BLOCKS))
         self.blocks = nn.ModuleList(
             nn.Sequential(
-                *(nn.Linear(width, 2 * width), nn.BatchNorm1d(2 * width), nn.ReLU(inplace=True)),
-                *(nn.Linear(2 * width, width), nn.BatchNorm1d(width), nn.ReLU(inplace=True)),
+                *(Linear(width, 2 * width), nn.BatchNorm1d(2 * width), nn.ReLU(inplace=True)),
+                *(Linear(2 * width, width), nn.BatchNorm1d(width), nn.ReLU(inplace=True)),
             )
             for _ in range(_STRUCTURE_BLOCKS)
         )
@@ -63,7 +66,7 @@ class TokenEncoder(nn.Module):
         )
         self.structure_encoder = StructureEncoder(channels)
         self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in range(5))
-        self.mix, self.out = nn.Linear(5 * channels, 2 * channels), nn.Linear(2 * channels, channels)
+        self.mix, self.out = Linear(5 * channels, 2 * channels), Linear(2 * channels, channels)
 
     def forward(self, prepared: PreparedDatabase, tokeniser: Tokeniser, tokens: Tokens, noise: Tensor) -> Tensor:
         row_numbers, nodes = pd.factorize(tokens.nodes, sort=True)
@@ -76,7 +79,11 @@ class TokenEncoder(nn.Module):
         encodings = self.table_vectors, self.hop_vectors, self.age_encoder(ages), torch.cat(rows)
         numbers = tables[row_numbers], tokens.hops, age_numbers, row_numbers
         weights = self.mix.weight.chunk(5, dim=1)
-        mixed = functional.linear(self.norms[4](self.structure_encoder(noise, tokens)), weights[4], self.mix.bias)
-        parts = [functional.linear(self.norms[part](x), weights[part]) for part, x in enumerate(encodings)]
+        if len(noise) * weights[4].shape[1] >= _RECOMPUTED_FROM and not noise.is_cuda:
+            structure = recomputed(self.structure_encoder, noise, tokens)
+        else:
+            structure = self.structure_encoder(noise, tokens)
+        mixed = normed_linear(structure, self.norms[4], weights[4], self.mix.bias)
+        parts = [normed_linear(x, self.norms[part], weights[part]) for part, x in enumerate(encodings)]
         mixed += gather(*zip(parts, numbers, strict=True))
         return self.out(mixed.relu_())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from relgt_encodings import TokenEncoder, xavier_linear
+from relgt_products import Linear, attention, linear, normed_linear
 from relgt_tokens import Tokeniser
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,15 +20,19 @@ from relbox_sdk import Task
 _HEADS = 4
 _DECAY = 0.99
 _EPSILON = 1e-5
-_CACHED_SCORES = 2**21
-"""How many attention scores the CPU computes together: few enough to stay in its cache."""
 
 
-def feed_forward(inputs: int, channels: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(
-        *(nn.BatchNorm1d(inputs), nn.Linear(inputs, 2 * channels), nn.GELU(), Dropout(dropout)),
-        *(nn.Linear(2 * channels, channels), Dropout(dropout), nn.BatchNorm1d(channels)),
-    )
+class FeedForward(nn.Module):
+    def __init__(self, inputs: int, channels: int, dropout: float) -> None:
+        super().__init__()
+        self.norm_in, self.widen = nn.BatchNorm1d(inputs), Linear(inputs, 2 * channels)
+        self.narrow, self.norm_out = Linear(2 * channels, channels), nn.BatchNorm1d(channels)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        wide = self.widen(self.norm_in(x))
+        narrow = linear(wide, self.narrow.weight, self.narrow.bias, before=functional.gelu, dropout=self.dropout)
+        return self.norm_out(self.dropout(narrow))
 
 
 def split_heads(x: Tensor) -> Tensor:
@@ -43,21 +48,15 @@ class Block(nn.Module):
         self.attention_norm, self.feed_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
         self.query, self.key, self.value, self.out = (xavier_linear(channels, channels) for _ in range(4))
         self.dropout = Dropout(dropout)
-        self.feed = feed_forward(channels, channels, dropout)
+        self.feed = FeedForward(channels, channels, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        normed = self.attention_norm(x).unflatten(0, (-1, self.length))
-        query, key, value = (split_heads(layer(normed)) for layer in (self.query, self.key, self.value))
-        if self.training and not x.is_cuda:
-            # The CPU's fused kernel has no dropout, and torch's fallback computes in float32.
-            size = max(_CACHED_SCORES // (_HEADS * self.length**2), 1)
-            pieces = zip(*(each.split(size) for each in (query * query.shape[-1] ** -0.5, key, value)), strict=True)
-            attended = torch.cat([self.dropout((q @ k.mT).softmax(dim=-1)) @ v for q, k, v in pieces])
-        else:
-            rate = self.dropout.p if self.training else 0
-            attended = functional.scaled_dot_product_attention(query, key, value, dropout_p=rate)
-        x = x + self.dropout(self.out(attended.transpose(1, 2).reshape(x.shape)))
-        return x + self.feed(self.feed_norm(x))
+        layers = self.query, self.key, self.value
+        weight, bias = torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers])
+        packed = normed_linear(x, self.attention_norm, weight, bias)
+        attended = attention(packed.view(len(x) // self.length, self.length, 3, _HEADS, -1), self.dropout)
+        x = self.dropout(self.out(attended.reshape(x.shape))).add_(x)
+        return self.feed(self.feed_norm(x)).add_(x)
 
 
 class LocalBranch(nn.Module):
@@ -65,7 +64,7 @@ class LocalBranch(nn.Module):
         super().__init__()
         self.length = length
         blocks = (Block(channels, length, dropout) for _ in range(depth))
-        self.layers = nn.Sequential(nn.Linear(channels, channels), *blocks, nn.LayerNorm(channels))
+        self.layers = nn.Sequential(Linear(channels, channels), *blocks, nn.LayerNorm(channels))
         # The paper scores a neighbour together with the entity, whose share is the same for all and cancels.
         self.score = nn.Parameter(torch.empty(channels, 1).uniform_(-1, 1) / (2 * channels) ** 0.5)
 
@@ -138,7 +137,7 @@ class GraphTransformer(nn.Module):
         )
         self.local_norm, self.global_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
         self.head = nn.Sequential(
-            feed_forward(2 * channels, channels, dropout),
+            FeedForward(2 * channels, channels, dropout),
             *(
                 nn.Linear(channels, channels),
                 nn.BatchNorm1d(channels),

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_MASK_PART = 2**18
+"""How many elements of a dropout mask are drawn together: few enough to stay in the cache."""
 
 
 def mixed_precision(device: str, *, on_cpu: bool = True) -> torch.autocast:
@@ -40,9 +42,20 @@ class Dropout(nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.p or x.is_cuda:
             return functional.dropout(x, self.p, self.training)
-        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
-        kept = bits.view(np.uint16)[: x.numel()] >= round(self.p * 2**16)
-        return _Masked.apply(x, torch.from_numpy(kept.view(np.uint8)).view(x.shape), 1 / (1 - self.p))
+        return _Masked.apply(x, self.mask(x.shape), self.scale)
+
+    @property
+    def scale(self) -> float:
+        return 1 / (1 - self.p)
+
+    def mask(self, shape: torch.Size) -> Tensor:
+        """One byte for each element: 1 where it is kept."""
+        random, kept = np.random.SFC64(int(torch.randint(2**62, ()))), np.empty(shape.numel(), bool)
+        for start in range(0, len(kept), _MASK_PART):
+            part = kept[start : start + _MASK_PART]
+            bits = random.random_raw(-(-len(part) // 4)).view(np.uint16)
+            np.greater_equal(bits[: len(part)], round(self.p * 2**16), out=part)
+        return torch.from_numpy(kept.view(np.uint8)).view(shape)
 
 
 class _Masked(torch.autograd.Function):

@@ -5,6 +5,7 @@ from graph_samples import SMALL, GraphMethodChecks, assert_same_function, opened
 from relgt_encodings import StructureEncoder, TokenEncoder
 from relgt_model import RelGT
 from relgt_network import Block, GlobalBranch, LocalBranch
+from relgt_recomputing import recomputed
 from relgt_tokens import Tokeniser
 from torch import nn
 from torch.func import functional_call
@@ -18,13 +19,21 @@ class TestRelGT(GraphMethodChecks):
 
 
 @pytest.fixture
+def large(monkeypatch):
+    """Every product takes the path of large ones."""
+    for name, value in {"_LARGE": 0, "_CACHED_ROWS": 7, "_CACHED_SCORES": 200}.items():
+        monkeypatch.setattr(f"relgt_products.{name}", value)
+    monkeypatch.setattr("relgt_encodings._RECOMPUTED_FROM", 0)
+
+
+@pytest.fixture
 def tokenised(tmp_path):
     prepared = opened(tangled(1), tmp_path)
     tokeniser = Tokeniser(prepared.graph, "user", 10, (100, 100))
     return prepared, tokeniser, tokeniser(some_anchors(1)), torch.randn(120, dtype=torch.float64)
 
 
-def test_mixing_distinct_values_equals_mixing_each_tokens_five_encodings(tokenised):
+def test_mixing_distinct_values_equals_mixing_each_tokens_five_encodings(tokenised, large):
     prepared, tokeniser, tokens, noise = tokenised
     encoder = redrawn(TokenEncoder(prepared.layout, SMALL | {"channels": 8}))
     nodes = [(number, row) for number, size in enumerate(prepared.graph.sizes.values()) for row in range(size)]
@@ -40,6 +49,13 @@ def test_mixing_distinct_values_equals_mixing_each_tokens_five_encodings(tokenis
     assert_same_function(encoder(prepared, tokeniser, tokens, noise), plain, encoder.parameters())
 
 
+def test_a_recomputed_module_has_the_same_gradients_and_counts_its_batch_once(tokenised):
+    *_, tokens, noise = tokenised
+    encoder = redrawn(StructureEncoder(16)).train()
+    assert_same_function(recomputed(encoder, noise, tokens), encoder(noise, tokens), encoder.parameters())
+    assert encoder.blocks[0][1].num_batches_tracked == 2
+
+
 def test_the_structure_encoding_is_pygs_gin_over_the_edges_of_every_copy(tokenised):
     *_, tokens, noise = tokenised
     encoder = redrawn(StructureEncoder(16)).train()
@@ -52,8 +68,7 @@ def test_the_structure_encoding_is_pygs_gin_over_the_edges_of_every_copy(tokenis
 
 
 @pytest.mark.parametrize("training", [True, False])
-def test_a_block_attends_as_torchs_multi_head_attention(training, monkeypatch):
-    monkeypatch.setattr("relgt_network._CACHED_SCORES", 200)
+def test_a_block_attends_as_torchs_multi_head_attention(training, large):
     block, x = redrawn(Block(8, 5, 0 if training else 0.5)).train(training), torch.randn(15, 8, dtype=torch.float64)
     weights = {f"out_proj.{name}": value for name, value in block.out.named_parameters()}
     for name in ("weight", "bias"):
