@@ -48,7 +48,8 @@ class Edges:
     def aggregate(self, x: Tensor, mode: str = "sum") -> Tensor:
         """The sum, mean or max of each target's sources in `x`; zeros for a target without any."""
         if mode == "max":
-            return self.bag(x, mode)
+            # On a GPU, the maximum has no backward pass in bfloat16.
+            return self.bag(x.float(), mode).to(x.dtype) if x.is_cuda else self.bag(x, mode)
         total = _Sum.apply(x, self)
         if mode == "mean" and self.degrees.max(initial=0) > 1:
             return total / torch.from_numpy(self.degrees.clip(min=1)).to(total)[:, None]
