@@ -205,6 +205,20 @@ def growing():
     return whole, stepped
 
 
+def events(known_after_days):
+    """600 orders of ten customers, and their outcomes, which are coin tosses. Returns the database and the labels."""
+    random = np.random.default_rng(0)
+    placed, late = np.arange(600) // 5, random.integers(2, size=600)
+    orders = {"id": np.arange(600), "at": days(placed), "customer": random.integers(10, size=600)}
+    outcomes = {"at": days(placed + known_after_days), "order": np.arange(600), "state": np.where(late, "late", "fine")}
+    db = database(
+        order=table(orders, "at", customer="customer"),
+        customer=table({"id": np.arange(10)}),
+        outcome=table(outcomes, "at", order="order"),
+    )
+    return db, pa.table({"at": days(placed), "user": np.arange(600), "y": late})
+
+
 def assert_steps_equal_a_saved_model(method, folder, asked, train):
     whole, stepped = growing()
     model, db = fitted(method, whole[0], folder, train, asked=asked)
@@ -271,6 +285,17 @@ class GraphMethodChecks:
 
     def test_each_rolling_step_equals_a_saved_model_on_the_database_of_its_time(self, tmp_path):
         assert_steps_equal_a_saved_model(self.method, tmp_path, task(history="rolling"), labels(range(30), day=9))
+
+    @pytest.mark.parametrize(("known_after_days", "least", "most"), [(1, 0.4, 0.6), (0, 0.9, 1)])
+    def test_an_events_random_outcome_is_learned_only_if_it_is_known_at_the_event(
+        self, tmp_path, known_after_days, least, most
+    ):
+        asked, (db, rows) = (
+            replace(task(history="rolling", per_event=True), entity_table="order"),
+            events(known_after_days),
+        )
+        model, db = fitted(self.method, db, tmp_path, table(rows[:200], "at"), asked=asked, epochs=6)
+        assert least <= ROC_AUC(rows["y"][200:].to_numpy(), model.predict(asked, db, table(rows[200:], "at"))) <= most
 
     @pytest.mark.gpu
     @pytest.mark.parametrize("choice", range(3))
