@@ -10,7 +10,7 @@ option = $(if $(2),--$(1) $(2))
 required = $(or $($(1)),$(error Give $(1), as in: make $@ $(2)))
 RESULTS_OPTION = $(call option,results,$(RESULTS))
 
-.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf locks check-locks proto reference boards
+.PHONY: bench list leaderboard report publish reproduce install test test-harness test-methods lint perf gpu locks check-locks proto reference boards
 
 bench: $(VENV)/installed
 	@$(RELBOX) bench $(call required,METHOD,METHOD=lightgbm) --harness $(HARNESS) $(call option,suite,$(SUITE)) \
@@ -58,6 +58,9 @@ test-method-%: $(VENV)/installed
 
 perf: $(VENV)/installed-dev
 	$(VENV)/bin/python benchmarks/core.py $(ARGS)
+
+gpu: $(VENV)/installed
+	$(VENV)/bin/python benchmarks/gpu.py $(METHOD) $(ARGS)
 
 reference: $(VENV)/installed
 	$(RELBOX) sweep results/reference.toml

@@ -40,13 +40,8 @@ def table(file: TableFile, parts: tuple[str, ...] = ()) -> Table:
     )
 
 
-def relbench_cache(shared: Path) -> Path:
-    return (shared / "data" / "relbench").resolve()
-
-
-def write_inputs(task: str, shared: Path, folder: Path) -> Path:
+def write_inputs(task: str, settings: Settings, folder: Path) -> Path:
     """A file with the task and its inner split, for a worker in another environment."""
-    settings = replace(Settings.from_environment(), relbench_cache=relbench_cache(shared))
     files = censored_task(find_task(task), settings).splits.inner
     db = Database(table_dict={name: table(file) for name, file in files.tables.items()}, cutoff=files.cutoff)
     train, val = (table(files.labels[part], (part,)) for part in ("train", "val"))
@@ -78,9 +73,10 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--shared", type=Path, default=SHARED)
     args = parser.parse_args()
-    settings, minilm, rows = Settings.from_environment(), download_minilm(), []
+    settings = replace(Settings.from_environment(), relbench_cache=(args.shared / "data" / "relbench").resolve())
+    minilm, rows = download_minilm(), []
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = write_inputs("rel-f1/driver-dnf", args.shared, Path(scratch))
+        inputs = write_inputs("rel-f1/driver-dnf", settings, Path(scratch))
         for name in args.methods:
             method, arguments = require_folder(name), [name, BATCH_SIZES[name], minilm, inputs, args.threads, "cpu"]
             python = environment(method.lock("cpu"), settings) / "bin" / "python"
@@ -88,9 +84,7 @@ def main() -> None:
             ours = measure(python, [method.entry, *arguments, *precision], {"PYTHONPATH": method_path(method)})
             peer = (None, None, None)
             if args.peer:
-                peer = measure(
-                    args.peer, ["peer", *arguments], {"RELBENCH_CACHE_DIR": str(relbench_cache(args.shared))}
-                )
+                peer = measure(args.peer, ["peer", *arguments], {"RELBENCH_CACHE_DIR": str(settings.relbench_cache)})
             labels = "start (s)", f"step of {BATCH_SIZES[name]} (s)", "peak memory (GB)"
             for label, mine, theirs in zip(labels, ours, peer, strict=True):
                 rows.append([name, label, mine, theirs, theirs and theirs / mine])
