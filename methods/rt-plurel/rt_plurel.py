@@ -5,6 +5,7 @@ relational-transformer takes many seconds to import, so the modules that use it 
 
 import contextlib
 import dataclasses
+import gc
 import json
 import math
 import shutil
@@ -62,6 +63,23 @@ class RTPluRel(System):
         self, task: Task, inner_split: Split, outer_split: Split, *, seed: int, time_limit: float | None = None
     ) -> np.ndarray:
         _require_compiler(self.context.device)
+        import torch
+
+        while True:
+            try:
+                return self._run(task, inner_split, outer_split, seed)
+            except torch.OutOfMemoryError:
+                if self._recipe.train_batch_cells <= max(self._recipe.sizes):
+                    raise
+            # The library adds up gradients until a step has all its rows, so only time and memory change.
+            halved = {name: getattr(self._recipe, name) // 2 for name in ("train_batch_cells", "score_batch_cells")}
+            self.config |= halved
+            self.notes["retried_with_batch_cells"] = halved["train_batch_cells"]
+            print(f"Out of device memory; starting again with {halved['train_batch_cells']} cells at a time.")
+            self.context.cache.pop("scorer", None)
+            gc.collect()
+
+    def _run(self, task: Task, inner_split: Split, outer_split: Split, seed: int) -> np.ndarray:
         from rt_training import choose_step, read_checkpoint, retrain
 
         recipe, start, workers = self._recipe, self.context.weights[NETWORK.name], self._workers

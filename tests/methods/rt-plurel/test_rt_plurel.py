@@ -237,6 +237,26 @@ def test_a_run_retrains_for_the_best_step_scaled_to_the_union(
     np.testing.assert_allclose(predictions, untrained, atol=0.2 if binary else 10)
 
 
+def test_running_out_of_device_memory_halves_the_cells_of_a_pass_and_is_recorded(weights, dense_attention, monkeypatch):
+    train, most_cells, task = rt.train.main, 128, club_task()
+
+    def on_a_small_device(**arguments):
+        if arguments["tokens_per_gpu"] > most_cells:
+            raise torch.OutOfMemoryError
+        train(**arguments)
+
+    def run():
+        system = RTPluRel(context=Context(settings=dataclasses.asdict(TINY), weights=weights))
+        system.run(task, club_split(task, outer=False), club_split(task, outer=True), seed=0)
+        return system.notes
+
+    monkeypatch.setattr(rt.train, "main", on_a_small_device)
+    assert run()["retried_with_batch_cells"] == 128
+    most_cells = 16
+    with pytest.raises(torch.OutOfMemoryError):
+        run()
+
+
 def test_a_later_step_equals_a_saved_system_and_embeds_only_new_strings(weights, dense_attention, monkeypatch):
     task = dataclasses.replace(club_task(), history="rolling")
     outer = club_split(task, outer=True)
