@@ -22,7 +22,7 @@ rows = [{train_rows} for path in map(Path, sys.argv[1:])]
 print(json.dumps([time.perf_counter() - start, rows]))
 """
 OURS = WORKER.format(
-    imports="from relbox.settings import Settings; from relbox.userdb import database, labels, load_task",
+    imports="from relbox.core.settings import Settings; from relbox.sources.user import build, load_task",
     train_rows="len(load_task(path, Settings.from_environment()).train)",
 )
 PEER = WORKER.format(
