@@ -15,12 +15,16 @@ docker save localhost/relbox-python:3.11 | (cd / && $as_user podman load --quiet
 (cd / && exec $as_user podman system service --time 0 "unix://$podman_home/run/podman.sock" >"$CI_DIR/podman.log" 2>&1) &
 echo $! >"$CI_DIR/podman.pid"
 printf '%s\n' "$CI_DIR/podman.pid" "$podman_home/run/libpod/tmp/pause.pid" >>"$CI_DIR/pidfiles"
-# The Python of the tests may be root's alone, so this takes Debian's, with the tests' packages.
+# The tests' Python and the folders above the checkout may be root's alone. So this takes Debian's Python, with the tests'
+# packages, and shows the checkout at a second path, in a mount namespace that ends with the command.
+checkout="$CI_DIR/checkout"
+mkdir "$checkout"
 cat >"$CI_DIR/bin/relbox-rootless" <<END
 #!/bin/sh
-export PATH="$PWD/.venv/bin:/usr/bin:/bin" PYTHONPATH="$PWD/harness:$PWD/methods/sdk:$PWD/.venv/lib/python3.11/site-packages"
+export PATH=/usr/bin:/bin PYTHONPATH="$checkout/harness:$checkout/methods/sdk:$checkout/.venv/lib/python3.11/site-packages"
 export DOCKER_HOST="unix://$podman_home/run/podman.sock" RELBOX_CACHE_DIR="$podman_home/cache" UV_PYTHON_PREFERENCE=only-system
-exec $as_user /usr/bin/python3.11 -m relbox "\$@"
+exec unshare --mount sh -c 'mount --bind --read-only "$PWD" "$checkout" && exec "\$@"' sh \\
+    $as_user /usr/bin/python3.11 -m relbox "\$@"
 END
 chmod +x "$CI_DIR/bin/relbox-rootless"
 timeout 60 sh -c "until [ -S $podman_home/run/podman.sock ]; do sleep 0.2; done"
