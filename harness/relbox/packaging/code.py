@@ -10,7 +10,7 @@ from relbox.core import cache, files
 from relbox.core.console import say
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
-from relbox.packaging.environments import compile_all
+from relbox.packaging.environments import compile_all, site_packages
 from relbox.packaging.locks import WHEELS, current_lock
 from relbox.packaging.manifest import Flavour, MethodFolder
 from relbox.packaging.sources import tree_digest
@@ -64,6 +64,8 @@ def frozen_code(
         compile_all(venv, folder / "code", IMAGE_CODE, "--invalidation-mode", "unchecked-hash")
         return True
 
-    entry = cache.entry_path(settings.cache, "code", digest)
+    entry = cache.entry_path(
+        settings.cache, "code", [digest, site_packages(venv).parent.name]
+    )  # Bytecode fits one Python.
     cache.cached(entry, bool, build)
     return entry / "code"

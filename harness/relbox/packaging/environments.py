@@ -7,7 +7,7 @@ import platform
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from relbox.core import files
@@ -37,23 +37,35 @@ def environment(
     foreign = image_machine and (sys.platform, platform.machine()) != ("linux", image_machine)
     target = ["--python-platform", f"{image_machine}-manylinux_2_36"] if foreign else []
     markers = {"sys_platform": "linux", "platform_machine": str(image_machine)} if foreign else {}
-    venv = settings.cache / "environments" / files.value_digest([files.file_digest(lock.path), target, extras])[:16]
+
+    def install(venv: Path) -> None:
+        say(f"Installing the locked packages of {lock.path.parent.name} (once)...")
+        source = cpu_torch_source(settings) if needs_cpu_torch_source(lock, markers) else []
+        command = ["pip", "install", "--python", str(venv), *target, *source]
+        _install(command, lock, settings, trusted=trusted or lock.built_in)
+        if extras:
+            run_uv([*command, *extras], settings)
+        else:
+            compile_packages(venv)
+
+    return build_once([files.file_digest(lock.path), target, extras], lock.python, install, settings)
+
+
+def build_once(key: object, python: str, fill: Callable[[Path], None], settings: Settings) -> Path:
+    """The cached environment with this key. `python` is a version or an interpreter, and `fill` adds the packages."""
+    venv = settings.cache / "environments" / files.value_digest(key)[:16]
     with files.locked(venv):
         if not (venv / "complete").exists() or not (venv / "bin" / "python").exists():
-            say(f"Installing the locked packages of {lock.path.parent.name} (once)...")
-            run_uv(["venv", "--clear", "--no-project", "--python", lock.python, str(venv)], settings)
-            source = cpu_torch_source(settings) if needs_cpu_torch_source(lock, markers) else []
-            install = ["pip", "install", "--python", str(venv), *target, *source]
-            _install(install, lock, settings, trusted=trusted or lock.built_in)
-            if extras:
-                run_uv([*install, *extras], settings)
-            else:
-                # Containers are read-only, so bytecode must exist beforehand. Some packages ship files that do not
-                # compile, such as templates; those are never imported.
-                inside = IMAGE_VENV / site_packages(venv).relative_to(venv)
-                compile_all(venv, site_packages(venv), inside, "-j", "0", "-x", r"/tests/|/transformers/models/")
+            run_uv(["venv", "--clear", "--no-project", "--python", python, str(venv)], settings)
+            fill(venv)
             (venv / "complete").touch()
     return venv
+
+
+def compile_packages(venv: Path) -> None:
+    """A method cannot write bytecode, so it must exist beforehand. Files that do not compile are never imported."""
+    inside = IMAGE_VENV / site_packages(venv).relative_to(venv)
+    compile_all(venv, site_packages(venv), inside, "-j", "0", "-x", r"/tests/|/transformers/models/")
 
 
 def _install(command: Sequence[str], lock: Lock, settings: Settings, *, trusted: bool) -> None:
@@ -92,7 +104,7 @@ def is_as_installed(venv: Path) -> bool:
         installed, packages = (venv / "complete").stat().st_mtime, site_packages(venv)
         for record in packages.glob("*.dist-info/RECORD"):
             for name, _, size in csv.reader(record.read_text(encoding="utf-8").splitlines()):
-                if size and not name.endswith(".pyc"):
+                if size and not name.endswith(".pyc") and not name.startswith(".."):
                     sizes[name].add(int(size))
         found = ((name, (packages / name).stat()) for name in sizes)
         return all(status.st_size in sizes[name] and status.st_mtime <= installed for name, status in found)

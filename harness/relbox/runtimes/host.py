@@ -15,6 +15,7 @@ from relbox.core.errors import InfrastructureError, RelboxError
 from relbox.core.runtimes import is_isolated
 from relbox.core.scratch import scratch_folder
 from relbox.packaging import code
+from relbox.packaging.copied_packages import copied_environment
 from relbox.packaging.environments import environment, is_as_installed, site_packages
 from relbox.packaging.locks import Lock, current_lock
 from relbox.packaging.manifest import Flavour, find_folder
@@ -52,8 +53,11 @@ class HostRuntime(Runtime):
         folder = find_folder(method)
         if folder is None:
             raise RelboxError(f"{method} is an image, and images run only in the docker or apptainer runtime.")
-        lock = current_lock(folder, flavour)
-        digest, venv = code.code_digest(folder, flavour), self._environment(method, lock)
+        if folder.built_in and not folder.needs_lock:
+            venv = copied_environment(self.settings)
+        else:
+            venv = self._environment(method, current_lock(folder, flavour))
+        digest = code.code_digest(folder, flavour)
         frozen = code.method_code(folder, flavour, digest, venv, self.settings)
         return self._program(method, digest, venv, frozen, built_in=folder.built_in)
 
@@ -122,12 +126,11 @@ class HostRuntime(Runtime):
                 f"{title} needs system packages, which only an image can pin. Run it with Docker, or install them "
                 "on this machine and pass `--runtime local`."
             )
-        venv = environment(lock.path, self.settings, trusted=not is_isolated(self.name))
-        with contextlib.suppress(PermissionError):
-            os.utime(venv)  # Pruning goes by last use.
-        return venv
+        return environment(lock.path, self.settings, trusted=not is_isolated(self.name))
 
     def _program(self, title: str, digest: str, venv: Path, frozen: Path, *, built_in: bool) -> Program:
+        with contextlib.suppress(PermissionError):
+            os.utime(venv)  # Pruning goes by last use.
         sandboxed = is_isolated(self.name)
         return Program(
             title=title, code_digest=digest, target=str(venv), code=frozen, built_in=built_in, sandboxed=sandboxed
