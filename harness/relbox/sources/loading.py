@@ -42,9 +42,9 @@ def load_task(task: FoundTask, settings: Settings) -> TaskData:
 
         return user.load_task(task.file, settings) if task.file else user.demo_task(name, settings)
     if task.text in SUITES["open"]:
-        from relbox.sources import open as open_suite
+        from relbox.sources.open.loading import load
 
-        return open_suite.load(database, name, settings)
+        return load(task.text, settings)
     if settings.relbench3:
         from relbox.sources.relbench import version3
 

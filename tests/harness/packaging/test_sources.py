@@ -8,6 +8,7 @@ from toy_tasks import write_method, write_shop
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
+from relbox.sources.open import FOLDER
 from relbox.workflows.authoring.packed_data import refuse_task_data
 
 
@@ -47,6 +48,12 @@ def test_tables_of_a_task_outside_the_folder_are_refused(project, tmp_path):
     assert "lookup.parquet" in project("lookup.parquet")
     with pytest.raises(RelboxError, match="a task's uncensored data"):
         project("lookup.parquet", tasks=[task])
+
+
+def test_a_table_of_the_open_suite_is_refused(project, tmp_path):
+    shutil.copy(FOLDER / "oulad" / "results.parquet", tmp_path / "proj" / "lookup.bin")
+    with pytest.raises(RelboxError, match="a task's uncensored data"):
+        project("lookup.bin")
 
 
 def test_a_link_brings_in_no_file_from_outside(project, tmp_path):

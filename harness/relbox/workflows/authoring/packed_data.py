@@ -8,18 +8,19 @@ from pathlib import Path
 from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.packaging.manifest import find_folder
+from relbox.sources.open import FOLDER as OPEN_SUITE
 
 
 def refuse_task_data(method: str, task_files: Iterable[Path], settings: Settings) -> None:
     """Refuse a method folder that packs a table, or a copy of one.
 
-    The tables are those of the given task files, of the YAML files in the method's folder, and of RelBench.
+    The tables are those of the given task files, of the YAML files in the method's folder, and the built-in ones.
     """
     folder = find_folder(method)
     if not folder or not folder.data:
         return
     described = [*task_files, *folder.folder.rglob("*.yaml"), *folder.folder.rglob("*.yml")]
-    tables = {*_tables(described), *settings.relbench_cache.rglob("*.parquet")}
+    tables = {*_tables(described), *settings.relbench_cache.rglob("*.parquet"), *OPEN_SUITE.glob("*/*.parquet")}
     for name, path in folder.data_files().items():
         if path.resolve().is_relative_to(settings.cache.resolve()) or any(
             filecmp.cmp(path, table, shallow=False) for table in tables

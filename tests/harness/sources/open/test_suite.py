@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import json
 from pathlib import Path
 
@@ -46,7 +47,6 @@ def test_a_task_is_as_it_was_frozen_and_as_it_is_listed(settings, name):
 
 
 @pytest.mark.parametrize("name", SUITES["open"])
-def test_no_guard_withholds_or_delays_anything(settings, name):
-    data = load_task(find_task(str(FOLDER / f"{name}.yaml")), settings)
-    assert not [text for text in data.findings if "withheld" in text or "counts as later" in text]
-    assert not data.anchor_shift
+def test_the_guards_refuse_nothing_and_change_nothing(settings, name):
+    guarded = load_task(find_task(str(FOLDER / f"{name}.yaml")), settings)
+    assert dataclasses.replace(guarded, data_state="open-1", findings=()) == load_task(find_task(name), settings)
