@@ -10,6 +10,7 @@ from relbox.sources.user.spec.database import TableSpec
 from relbox.sources.user.sql.engine import FLOAT_TYPES, INTEGER_TYPES, SqlEngine, is_number, is_time, literal, name
 
 _DISTINCT, _COUNT = name(PRIVATE + "distinct"), name(PRIVATE + "count")
+_SOME, _COLUMNS_AT_ONCE = name(PRIVATE + "some columns"), 40
 _ALWAYS_MISSING = ("", r"\N")
 # These mean "missing" among numbers and times. In a text column they are values: NA is Namibia.
 MISSING = (
@@ -42,8 +43,17 @@ class ColumnTypes:
     ) -> dict[str, str]:
         """For each column, the SQL that gives it its type."""
         self._relation, self._undecided = relation, {}
-        kinds = self.engine.types(relation)
-        sql = {column: self._column(column, kinds[column], column in untyped, derived) for column in columns}
+        kinds, sql = self.engine.types(relation), {}
+        for some in in_groups(columns):
+            # Each column takes several queries, and planning one takes time for every column of its table.
+            if len(some) < len(columns) and any(column in untyped for column in some):
+                self._relation = _SOME
+                self.engine.run(
+                    f"CREATE OR REPLACE TABLE {_SOME} AS SELECT {', '.join(map(name, some))} FROM {relation}"
+                )
+            else:
+                self._relation = relation
+            sql |= {column: self._column(column, kinds[column], column in untyped, derived) for column in some}
         for column, found in self._undecided.items():
             sql[column] = numbers.read_number(self._text(column, MISSING), found, self._settle_mark(column, found))
         return sql
@@ -74,9 +84,9 @@ class ColumnTypes:
 
     def _text(self, column: str, missing: Sequence[str] = ()) -> str:
         value = f"trim(CAST({name(column)} AS VARCHAR), ' \t\xa0')"
-        absent = f"{value} IN ({', '.join(map(literal, [*_ALWAYS_MISSING, *self.spec.null_values]))})"
+        absent = is_among(value, [*_ALWAYS_MISSING, *self.spec.null_values])
         if missing:
-            absent += f" OR lower({value}) IN ({', '.join(map(literal, missing))})"
+            absent += f" OR {is_among(f'lower({value})', missing)}"
         return f"CASE WHEN {absent} THEN NULL ELSE {value} END"
 
     def _gather(self, column: str) -> int:
@@ -213,6 +223,15 @@ class ColumnTypes:
             "Set the table's `decimal: '.'` or `decimal: ','`.",
             column,
         )
+
+
+def in_groups(columns: Sequence[str]) -> list[Sequence[str]]:
+    return [columns[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(columns), _COLUMNS_AT_ONCE)]
+
+
+def is_among(text: str, choices: Sequence[str]) -> str:
+    """DuckDB would make a join of each long IN list, and thousands of joins of a wide table."""
+    return f"list_contains([{', '.join(map(literal, choices))}], {text})"
 
 
 def _without_nan(value: str, kind: str) -> str:

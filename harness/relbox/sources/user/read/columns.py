@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from relbox.core.errors import RelboxError
 from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.read import times
-from relbox.sources.user.read.column_types import ColumnTypes
+from relbox.sources.user.read.column_types import ColumnTypes, in_groups
 from relbox.sources.user.read.late_columns import late_columns
 from relbox.sources.user.read.source import TableSource
 from relbox.sources.user.read.staging import stage
@@ -57,9 +57,8 @@ def read_table(engine: SqlEngine, table: str, spec: TableSpec, source: TableSour
     with as_refusal(source.name, "Correct the file or its description."):
         values = {column: value for column, value in stored.items() if column in needed}
         relation = _select(f"(SELECT *, row_number() OVER () AS {ROW} FROM {staged})", values)
-        relation = _select(relation, types.convert(relation, list(values), untyped=untyped))
-        if untyped:
-            relation = _materialize(engine, f"read:{table}", relation)
+        values = types.convert(relation, list(values), untyped=untyped)
+        relation = _converted(engine, table, relation, values) if untyped else _select(relation, values)
     for column, sql in spec.derived.items():
         with as_refusal(f"{where}.derived.{column}", "Correct the expression."):
             values = {other: name(other) for other in engine.types(relation) if name(other) != ROW}
@@ -131,6 +130,15 @@ def _known_times(engine: SqlEngine, types: ColumnTypes, relation: str, where: st
 def _select(relation: str, values: dict[str, str]) -> str:
     selected = "".join(f"{value} AS {name(column)}, " for column, value in values.items())
     return f"(SELECT {selected}{ROW} FROM {relation})"
+
+
+def _converted(engine: SqlEngine, table: str, relation: str, values: dict[str, str]) -> str:
+    """Stores the values some columns at a time, since planning takes time quadratic in their number."""
+    parts = []
+    for index, some in enumerate(in_groups(list(values))):
+        selected = [f"{values[column]} AS {name(column)}" for column in some] + [ROW] * (not index)
+        parts.append(_materialize(engine, f"read:{index}:{table}", f"(SELECT {', '.join(selected)} FROM {relation})"))
+    return f"(FROM {' POSITIONAL JOIN '.join(parts)})"
 
 
 def _materialize(engine: SqlEngine, label: str, relation: str) -> str:

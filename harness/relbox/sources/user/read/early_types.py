@@ -11,10 +11,10 @@ import msgspec
 
 from relbox.sources.user.built import BuiltDatabase, BuiltTable, BuiltTables, TypeChange
 from relbox.sources.user.read import numbers, times
-from relbox.sources.user.read.column_types import MISSING, ColumnTypes
+from relbox.sources.user.read.column_types import MISSING, ColumnTypes, in_groups, is_among
 from relbox.sources.user.read.stored import for_methods, own_column, write_parquet
 from relbox.sources.user.spec.database import DatabaseFile
-from relbox.sources.user.sql.engine import SqlEngine, as_refusal, literal, name, open_engine, parquet
+from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine, parquet
 
 
 def _looks_like(text: str) -> dict[str, str]:
@@ -26,7 +26,7 @@ def _looks_like(text: str) -> dict[str, str]:
 
 
 def _has_value(text: str) -> str:
-    return f"lower({text}) NOT IN ({', '.join(map(literal, MISSING))})"
+    return f"NOT {is_among(f'lower({text})', MISSING)}"
 
 
 def find_type_changes(
@@ -36,14 +36,14 @@ def find_type_changes(
     changes: dict[str, TypeChange] = {}
     types, time = engine.types(parquet(path)), name(table.time_col or "")
     kinds = " ".join(f"WHEN {test} THEN '{kind}'" for kind, test in _looks_like("v").items())
-    for column in table.features if table.time_col else ():
-        if column not in guessed or types[column] != "VARCHAR":
-            continue
+    texts = [column for column in table.features if column in guessed and types[column] == "VARCHAR"]
+    # The first value settles nearly every column.
+    firsts = []
+    for some in in_groups(texts if table.time_col else []):
+        listed = ", ".join(f"arg_min({name(column)}, {time}) FILTER ({_has_value(name(column))})" for column in some)
+        firsts += engine.rows(f"SELECT CASE {kinds} END FROM (SELECT unnest([{listed}]) AS v FROM {parquet(path)})")
+    for column in (column for column, (kind,) in zip(texts, firsts, strict=False) if kind):
         values = f"(SELECT {name(column)} AS v, {time} AS time FROM {parquet(path)})"
-        # The first value settles nearly every column.
-        first = f"(SELECT arg_min(v, time) AS v FROM {values} WHERE {_has_value('v')})"
-        if not engine.value(f"SELECT CASE {kinds} END FROM {first}"):
-            continue
         starts = engine.rows(
             f"""SELECT CASE {kinds} END AS kind, min(time)
             FROM (SELECT v, min(time) AS time FROM {values} GROUP BY v) WHERE {_has_value("v")} GROUP BY 1 ORDER BY 2"""
