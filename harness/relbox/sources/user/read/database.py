@@ -16,6 +16,8 @@ from relbox.sources.user.spec.names import unused_name
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine, parquet
 
 _REMEDY = "Correct the file or its description."
+_NARROW_COLUMNS, _NARROW_MEMORY = 100, "600MB"
+"""Sorting takes all the memory that it may. Narrow tables need little, and then the process stays under a gigabyte."""
 
 
 def build_database(database: DatabaseFile, sources: Mapping[str, TableSource], folder: Path) -> BuiltTables:
@@ -23,6 +25,8 @@ def build_database(database: DatabaseFile, sources: Mapping[str, TableSource], f
     parents = {link.table for spec in database.tables.values() for link in spec.links.values()}
     with open_engine(folder) as engine:
         typed = _read_tables(engine, database, sources)
+        if max(len(rows.types) for rows in typed.values()) <= _NARROW_COLUMNS:
+            engine.run(f"SET memory_limit = '{_NARROW_MEMORY}'")
         for table, spec in database.tables.items():
             built.findings += typed[table].findings
             if table in parents:

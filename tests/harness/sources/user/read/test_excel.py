@@ -54,6 +54,7 @@ def test_a_merged_cell_counts_for_each_of_its_rows(read):
 def test_the_sheet_is_chosen_by_name(read):
     content = workbook(Orders=[["a", "b"], [1, 2]], Spare=[])
     assert read(content, "t.xlsx", table="orders") == {"a": [1], "b": [2]}
+    assert read(workbook(Notes=[["Read me"]], Data=[["a", "b"], [1, 2]]), "t.xlsx", pkey="a") == {"a": [1], "b": [2]}
     assert "Did you mean 'Orders'?" in read(content, "t.xlsx", table="Order")
     assert "'Spare' is empty" in read(content, "t.xlsx", table="Spare")
     assert "cannot be read as a workbook" in read(content[:999], "t.xlsx")

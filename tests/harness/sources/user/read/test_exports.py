@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from relbox.core.errors import RelboxError
 from relbox.sources import user
 from relbox.sources.user.loading import load_database
+from relbox.sources.user.read import column_types
 from relbox.sources.user.read.formats import text_rows
 from relbox.sources.user.spec import limits
 from relbox.sources.user.spec.database import read_database
@@ -49,6 +50,33 @@ def test_the_shared_exports_give_their_right_values(shared, shop, case, orders, 
     assert found == pytest.approx(means, abs=1e-4)
     assert {"customer_id", "city"} <= set(shop.seen(data, "customers"))
     assert not [column for column in shop.seen(data, "orders") if column.startswith("Unnamed")]
+
+
+def test_the_other_right_values_of_the_shared_exports(shared, shop):
+    def task(case):
+        return shared / "exports" / case / "task.yaml"
+
+    def forecast_ids(case):
+        forecast = user.load_forecast(task(case), shop.settings, at=None, ids=None)
+        return forecast.entity_ids.take(forecast.requested).to_pylist()
+
+    assert len(shop.seen(user.load_task(task("tz-nanos-with-timezone"), shop.settings), "orders")) == 592
+    assert len(forecast_ids("birth-year-label")) == 30
+    keys = pq.read_table(task("binary-keys").with_name("customers.parquet"))["customer_id"]
+    assert forecast_ids("binary-keys") == keys.to_pylist()
+    assert "its aliases" in shop.refusal(lambda: user.load_task(task("yaml-aliases"), shop.settings))
+
+
+def test_only_a_last_row_of_totals_is_skipped(read):
+    assert read("id,city,n\n1,Bern,2\n2,Rome,3\nTotal,,5\n", pkey="id")["id"] == [1, 2]
+    assert read("name,city,n\nTotal,,2\nBP,,3\n")["name"] == ["Total", "BP"]
+    assert read("name,city,n\nBP,,3\nTotal,Paris,2\n")["name"] == ["BP", "Total"]
+
+
+def test_the_columns_of_a_wide_file_stay_in_line(read, monkeypatch):
+    monkeypatch.setattr(column_types, "_COLUMNS_AT_ONCE", 2)
+    frame = pd.DataFrame({f"c{column}": range(column, column + 130_000) for column in range(3)})
+    assert read(frame.to_csv(index=False)) == frame.to_dict("list")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])

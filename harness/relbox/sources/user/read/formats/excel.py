@@ -27,13 +27,15 @@ def visible_sheets(path: Path) -> list[str]:
 
 
 def sheet_batches(path: Path, table: str, spec: TableSpec, source: TableSource) -> Iterator[pa.Table]:
-    """The sheet is the one named `table`, or the only one if the description names none."""
+    """The sheet is the one named `table`. Without `spec.table`, the only one with the declared columns serves too."""
     with _open(path) as book:
         sheets = book.sheet_names
         named = [sheet for sheet in sheets if folded(sheet) == folded(table)]
-        if not named and (spec.table or len(sheets) > 1):
+        if not named and not spec.table:
+            named = sheets if len(sheets) == 1 else [s for s in sheets if _has_columns(_load(book, path, s), spec)]
+        if len(named) != 1:
             raise RelboxError(f"{path}: it has no sheet {table!r}; set `table`. {hint(table, sheets)}")
-        sheet = book.get_sheet_by_name((named or sheets)[0], load_merged_cells=path.suffix.lower() != ".ods")
+        sheet = _load(book, path, named[0])
     rows = filter(any, _rows(sheet))
     if not (head := list(itertools.islice(rows, _HEAD_ROWS))):
         raise EmptySheetError(f"{path}: the sheet {sheet.name!r} is empty. Expected a header and rows.")
@@ -56,6 +58,16 @@ def sheet_batches(path: Path, table: str, spec: TableSpec, source: TableSource) 
 
 class EmptySheetError(RelboxError):
     """Workbooks often have spare sheets."""
+
+
+def _load(book: python_calamine.CalamineWorkbook, path: Path, sheet: str) -> python_calamine.CalamineSheet:
+    return book.get_sheet_by_name(sheet, load_merged_cells=path.suffix.lower() != ".ods")
+
+
+def _has_columns(sheet: python_calamine.CalamineSheet, spec: TableSpec) -> bool:
+    declared = {folded(column) for _, column in spec.mentions() if column not in spec.derived}
+    head = itertools.islice(filter(any, _rows(sheet)), _HEAD_ROWS)
+    return any(declared <= {folded(cell.strip()) for cell in row} for row in head)
 
 
 def _rows(sheet: python_calamine.CalamineSheet) -> Iterator[list[str]]:

@@ -1,5 +1,6 @@
 """Finding the header among the first rows of a text file or a sheet, and leaving out the rows that are no data."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,6 +11,7 @@ from relbox.sources.user.spec.database import TableSpec
 from relbox.sources.user.spec.names import folded
 
 _MOST_TITLE_ROWS = 50
+_TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt|totale|totaal):?")
 
 
 def best_header(rows: Sequence[Sequence[str]], spec: TableSpec) -> tuple[tuple[int, ...], int]:
@@ -31,7 +33,27 @@ def best_header(rows: Sequence[Sequence[str]], spec: TableSpec) -> tuple[tuple[i
 def without_filler(
     file: str, batches: Iterable[pa.Table], header: list[str], findings: list[str]
 ) -> Iterator[pa.Table]:
-    """Leaves out the rows of text that only draw a line or repeat the header."""
+    """Leaves out the rows of text that only draw a line or repeat the header, and a last row of totals."""
+    last = None
+    for batch in filter(len, _without_lines(file, batches, header, findings)):
+        yield from [last] if last else []
+        last = batch
+    if last:
+        is_total = _is_total([column[-1].as_py().strip() for column in last.columns])
+        findings += [f"{file}: skipped the last line, which holds totals."] * is_total
+        yield last[: len(last) - is_total]
+
+
+def _is_total(cells: list[str]) -> bool:
+    """A word such as Total, then nothing but amounts and gaps."""
+    label, *rest = [cell for cell in cells if cell] or [""]
+    amounts = all(re.fullmatch(r"\W*\d[\d.,' ]*\W*", cell) for cell in rest)
+    return bool(_TOTAL.fullmatch(label) and rest and amounts and "" in cells)
+
+
+def _without_lines(
+    file: str, batches: Iterable[pa.Table], header: list[str], findings: list[str]
+) -> Iterator[pa.Table]:
     fillers = {
         "of nothing but separators and dashes": (" -=", [""] * len(header)),
         "that repeat the header": ("\ufeff ", header),
