@@ -25,6 +25,8 @@ def id_texts(ids: pa.Array) -> pa.Array:
     """Ids as text, so that they compare equal across versions of a file whose key has changed type."""
     if pa.types.is_struct(ids.type):
         return pc.binary_join_element_wise(*map(id_texts, ids.flatten()), pa.scalar(KEY_SEPARATOR, pa.large_string()))
+    if pa.types.is_binary(ids.type) or pa.types.is_large_binary(ids.type):
+        return pa.array([key.hex() for key in ids.to_pylist()], pa.large_string())
     texts = ids.cast(pa.large_string())
     return pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$", "") if pa.types.is_timestamp(ids.type) else texts
 

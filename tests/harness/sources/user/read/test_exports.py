@@ -146,6 +146,7 @@ def test_binary_keys_stay_as_they_are(shop, suffix):
     shop.db["customers"]["path"] = f"customers.{suffix}"
     assert shop.labels(shop.load()) == labels
     assert shop.forecast().entity_ids.to_pylist() == list(shop.customers.cid)
+    assert shop.forecast(ids=["ff0007"]).requested.to_pylist() == [6]
 
 
 def test_lists_and_structs_are_stored_whole_beside_their_text(shop):
