@@ -54,6 +54,8 @@ def write_table(table: pa.Table, path: Path) -> None:
         pq.write_table(table, path)
         return
     frame, lines = table.to_pandas(), Lines()
+    for column in (field.name for field in table.schema if field.type in (pa.binary(), pa.large_binary())):
+        frame[column] = frame[column].map(bytes.hex, na_action="ignore")
     if _has_formula(table):
         frame = frame.map(as_text).rename(columns=as_text)
         say("Text that a spreadsheet would run as a formula starts with ' in the CSV file. Parquet keeps it as it is.")
