@@ -42,11 +42,15 @@ def read_question(source: Source, ask: str | None, settings: Settings) -> Questi
     if ask is None:
         task = open_task(_task_file(source), settings)
     else:
-        from relbox.sources.user.ask.syntax import tables_named
+        from relbox.sources.user.ask.syntax import parse, tables_named
         from relbox.sources.user.draft.source import draft_source
 
+        asked = parse(ask)
         draft = draft_source(
-            source if isinstance(source, Mapping) else os.fspath(source), settings, needed=tables_named(ask)
+            source if isinstance(source, Mapping) else os.fspath(source),
+            settings,
+            needed=tables_named(ask),
+            entity=(asked.entity_table.text, asked.entity_key.text) if asked.entity_key else None,
         )
         for assumption in (assumptions := draft.assumptions):
             say(f"Assumed: {assumption}")

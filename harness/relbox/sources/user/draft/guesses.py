@@ -16,7 +16,9 @@ from relbox.sources.user.spec.database import DatabaseFile
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal
 
 
-def guess_database(engine: SqlEngine, found: Found) -> tuple[dict[str, Guess], dict[str, TypedTable]]:
+def guess_database(
+    engine: SqlEngine, found: Found, entity: tuple[str, str] | None = None
+) -> tuple[dict[str, Guess], dict[str, TypedTable]]:
     """The guesses, and the tables that could be read. Empty tables and relbox's own forecasts are left out."""
     database = DatabaseFile(found.folder / "db.yaml", found.tables)
     guesses, typed, unclear = {}, {}, {}
@@ -37,7 +39,7 @@ def guess_database(engine: SqlEngine, found: Found) -> tuple[dict[str, Guess], d
         for table, rows in typed.items():
             choose_time(engine, table, guesses[table], rows, unclear[table])
         doubt_late_parents(engine, guesses, typed)
-        keys.add_distinct_tables()
+        keys.add_distinct_tables(entity)
     _doubt_lost_times(guesses)
     return guesses, typed
 

@@ -17,6 +17,7 @@ _ENTITIES = {
     *("product", "item", "article", "sku", "stock", "store", "shop", "supplier", "vendor", "seller"),
 }
 _SURE_SHARE = 0.8
+_MOST_CATEGORIES = 50
 
 
 class Keys:
@@ -45,21 +46,29 @@ class Keys:
             for column in self._typed[table].types:
                 self._guess_link(table, column)
 
-    def add_distinct_tables(self) -> None:
-        """A table for each kind of thing, such as customers, that a dated table names again and again."""
-        wanted: dict[str, list[tuple[bool, int, str, str]]] = {}
-        for table in self._unlinked:
-            spec, rows = self._guesses[table].spec, self._typed[table]
+    def add_distinct_tables(self, entity: tuple[str, str] | None) -> None:
+        """A table for each kind of thing, such as customers, that a dated table names again and again.
+
+        `entity` is the table and the column whose values a question is about.
+        """
+        wanted: dict[str, list[tuple[tuple[bool, bool], int, str, str]]] = {}
+        for table, rows in self._typed.items():
+            spec = self._guesses[table].spec
             for column, kind in rows.types.items() if spec.time_col else ():
-                if (thing := _thing(column)) and _can_be_key(kind) and column not in (*spec.key_columns, spec.time_col):
-                    values, filled = self._engine.row(
-                        f"SELECT count(DISTINCT {name(column)}), count({name(column)}) FROM {rows.view}"
-                    )
-                    if 1 < values < filled:
-                        wanted.setdefault(thing, []).append((words(column)[-1] in KEY_WORDS, values, table, column))
+                asked = entity is not None and [*map(folded, entity)] == [folded(table), folded(column)]
+                thing = _thing(column) or asked and ("_".join(words(column)) or column)
+                if not thing or not _can_be_key(kind) or column in (*spec.key_columns, spec.time_col):
+                    continue
+                values, filled = self._engine.row(
+                    f"SELECT count(DISTINCT {name(column)}), count({name(column)}) FROM {rows.view}"
+                )
+                # A few values, such as those of type_id, serve methods better as categories.
+                fewest = 2 if thing in _ENTITIES else _MOST_CATEGORIES
+                is_new = table in self._unlinked and noun(thing) not in map(noun, self._guesses)
+                if asked or (is_new and fewest <= values < filled):
+                    is_id = not KEY_WORDS.isdisjoint(words(column))
+                    wanted.setdefault(thing, []).append(((asked, is_id), values, table, column))
         for thing, columns in wanted.items():
-            if thing in map(noun, self._guesses):
-                continue
             *_, origin, key = max(columns)
             drafted = unused_name(plural(thing), [ANCHOR_TABLE, *self._guesses])
             self._guesses[drafted] = guess = Guess(TableSpec(distinct=f"{origin}.{key}"))

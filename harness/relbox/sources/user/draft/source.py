@@ -32,9 +32,12 @@ class Draft:
         return [self.database.path, *(path for table in self.database.tables for path in self.database.files(table))]
 
 
-def draft_source(source: Source, settings: Settings, *, needed: Collection[str] = ()) -> Draft:
+def draft_source(
+    source: Source, settings: Settings, *, needed: Collection[str] = (), entity: tuple[str, str] | None = None
+) -> Draft:
     """Refuses where a guess about the `needed` tables is in doubt. Other tables in doubt are left out.
 
+    `entity` is the table and the column after a question's FOR EACH. If it is no key, it gets a `distinct` table.
     A database file, or a folder with a db.yaml, is taken as it is.
     """
     if not isinstance(source, Mapping) and not is_url(source):
@@ -44,7 +47,7 @@ def draft_source(source: Source, settings: Settings, *, needed: Collection[str] 
         if (described := path / "db.yaml").is_file():
             return Draft(read_database(described), [f"The tables are those of {described}."])
     found = find_tables(source, settings)
-    guesses = _cached_guesses(found, settings)
+    guesses = _cached_guesses(found, entity, settings)
     left_out = _settle(guesses, needed, found.name if not isinstance(source, Mapping) else None)
     if not any(guess.spec.time_col for guess in guesses.values()):
         raise RelboxError(
@@ -62,14 +65,14 @@ def draft_source(source: Source, settings: Settings, *, needed: Collection[str] 
     return Draft(read_database(folder / "db.yaml"), [*assumed, *set_aside, *left_out, *found.notes])
 
 
-def _cached_guesses(found: Found, settings: Settings) -> dict[str, Guess]:
+def _cached_guesses(found: Found, entity: tuple[str, str] | None, settings: Settings) -> dict[str, Guess]:
     def build(folder: Path) -> dict[str, Guess]:
         with open_engine(folder) as engine:
-            return guess_database(engine, found)[0]
+            return guess_database(engine, found, entity)[0]
 
     database = DatabaseFile(found.folder / "db.yaml", found.tables)
     versions = [on_disk(database, table).version() for table in found.tables]
-    inputs = ["guesses", found.name, found.tables, found.declared, versions]
+    inputs = ["guesses", found.name, found.tables, found.declared, versions, entity]
     return cached(settings, inputs, dict[str, Guess], build)[1]
 
 

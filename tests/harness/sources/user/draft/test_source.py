@@ -128,6 +128,13 @@ def test_a_single_sheet_gets_tables_of_its_customers_and_products(shop, draft):
     }
 
 
+def test_any_column_that_a_question_is_about_gets_a_table(shop):
+    sales = {"sales": shop.orders.rename(columns={"cid": "home team"}).assign(type_id=[1, 2] * 300)}
+    assert list(outline(draft_source(sales, shop.settings, entity=("sales", "oid")))) == ["sales"]
+    found = outline(draft_source(sales, shop.settings, entity=("Sales", "Home Team")))
+    assert found == {"sales": ("oid", "ts", {"home team": "home_teams"}), "home_teams": ("home team", None, {})}
+
+
 def test_a_guessed_link_may_lead_to_a_superior(shop, draft):
     staff = pd.DataFrame({"EmployeeID": [1, 2, 3], "ReportsTo": [None, 1, 1]})
     assert outline(draft(orders=shop.orders, Employees=staff))["Employees"][2] == {"ReportsTo": "Employees"}
