@@ -43,8 +43,7 @@ def measure(path: Path, method: str, settings: Settings) -> list[dict[str, float
     periods, target = validation_periods(data, settings), data.task.target_col
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         saved, start = Path(folder, "predictor"), data.val_cutoff + data.anchor_shift
-        ids = None if data.task.per_event else list(periods[start].id) if start in periods else None
-        relbox.predict(path, method, at=start, ids=ids, save=saved, trials=0, **IN_PLACE)
+        relbox.predict(path, method, at=start, ids=[], save=saved, trials=0, **IN_PLACE)
         for at, rows in periods.items():
             asked = {"predictor": saved, "at": at, "ids": list(rows.id), **IN_PLACE}
             frame, labels = relbox.predict(path, **asked), rows.label.to_numpy()

@@ -85,11 +85,13 @@ def load_forecast(
     known_ids: pa.Array | None = None,
     known_items: pa.Array | None = None,
     known_classes: Sequence[str] = (),
+    may_be_empty: bool = False,
 ) -> Forecast:
     """`at`, in UTC, defaults to the file's `at_timestamp`, else the end of the data; `ids` to its `entities`.
 
     The `known_` arguments are the `entity_ids`, `item_ids` and `data.classes` of an earlier forecast: those keep their
-    positions, however the files have changed.
+    positions, however the files have changed. If nobody is to be forecast and that `may_be_empty`, the test table
+    holds the last entity, because a fit always ends with a prediction.
     """
     task = open_task(source, settings)
     database = load_database(task.database, settings, lambda: [at] if at else task_times(task, "at_timestamp"))
@@ -103,7 +105,7 @@ def load_forecast(
     folder, built = cached(settings, key, BuiltForecast, build)
     data, table, items = task_data(task, database, folder, built.task), task.spec.entity_table, task.spec.item_table
     entities = Entities(task, _own_ids(task, database, table), built.entities, data.test_cutoff + data.anchor_shift)
-    requested, finding = _requested(entities, data, ids, built)
+    requested, finding = _requested(entities, data, ids, built, may_be_empty)
     data = dataclasses.replace(data, findings=(*data.findings, finding))
     if known_classes:
         data = keep_classes(data, known_classes)
@@ -126,11 +128,12 @@ def load_forecast(
             f"{table}.{column}": why for table, found in built.task.withheld.items() for column, why in found.items()
         },
     )
-    return dataclasses.replace(wanted, data=dataclasses.replace(data, test=wanted.anchors(np.unique(moved[requested]))))
+    test = wanted.anchors(np.unique(moved[requested if len(requested) else [built.entities - 1]]))
+    return dataclasses.replace(wanted, data=dataclasses.replace(data, test=test))
 
 
 def _requested(
-    entities: Entities, data: TaskData, ids: Sequence[object] | None, built: BuiltForecast
+    entities: Entities, data: TaskData, ids: Sequence[object] | None, built: BuiltForecast, may_be_empty: bool
 ) -> tuple[np.ndarray, str]:
     """The positions of the entities to forecast for, and a finding that says which those are."""
     task, table, when = entities.task, entities.task.spec.entity_table, entities.when
@@ -146,7 +149,7 @@ def _requested(
         who = "that the query selects " + ("and whose outcome is open" if task.spec.per_event else "then")
         if not built.query_chooses:
             who = f"{every}, because the query's choice of rows depends on the future"
-    if not len(requested):
+    if not len(requested) and not may_be_empty:
         raise RelboxError(f"{task.path}: at {when} there are no rows of {table} {who}. Give ids, or another time.")
     return requested, f"Forecasting from {when} for the {len(np.unique(requested)):,} rows of {table} {who}."
 

@@ -58,7 +58,8 @@ def backtest(request: BacktestRequest, settings: Settings) -> Backtest:
         find_folder(text)  # A mistyped name is refused before the data are read.
     settings = dataclasses.replace(settings, label_seconds=request.options.time_limit)
     question = read_question(request.source, request.ask, settings)
-    data = with_metric(load_forecast(question.task, settings, at=request.at, ids=None).data, question.metric)
+    known = load_forecast(question.task, settings, at=request.at, ids=(), may_be_empty=True)
+    data = with_metric(known.data, question.metric)
     for finding in data.findings[:-1]:  # The last one says whom a forecast would be for.
         say(finding)
     with open_runtime(request.options.runtime, settings) as runtime:

@@ -38,7 +38,9 @@ def fit_forecast(
     """`folder` is empty, and takes the fitted state."""
     text, options = request.method or DEFAULT_METHOD, request.options
     find_folder(text)  # A mistyped name is refused before the data are read.
-    wanted = load_forecast(question.task, settings, at=request.at, ids=request.read_ids())
+    # A predictor for events is worth saving even when no event is open.
+    only_saves = bool(save_to and not request.report)
+    wanted = load_forecast(question.task, settings, at=request.at, ids=request.read_ids(), may_be_empty=only_saves)
     for finding in wanted.data.findings:
         say(finding)
     with open_runtime(options.runtime, settings) as runtime, contextlib.ExitStack() as stack:

@@ -104,7 +104,7 @@ class OpenPredictor:
         question = read_question(request.source, request.ask, settings)
         self._stack, self._lock = contextlib.ExitStack(), threading.Lock()
         self._opened: opened.Opened | None = self._stack.enter_context(
-            opened.open_predictor(request, question, source, settings)
+            opened.open_predictor(request, question, source, settings, may_be_empty=True)
         )
         weakref.finalize(self, _abandon, self._stack)
         self._title = f"{self._opened.predictor.method} as of {self._opened.wanted.entities.when}. {question.words}"
@@ -112,8 +112,6 @@ class OpenPredictor:
     def predict(self, ids: Sequence[object] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """The rows that `relbox.predict` would give for these ids. Calls from several threads take turns."""
         check_ids(ids)
-        if ids is not None and not len(ids):
-            raise RelboxError("`ids` is empty. Give at least one id, or None for all entities.")
         with self._lock:
             if self._opened is None:
                 raise RelboxError("This predictor is closed; open it again with `relbox.open_predictor`.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from relbox.core import archive
 from relbox.core.console import Progress, say
+from relbox.core.errors import RelboxError
 from relbox.core.settings import Settings
 from relbox.protocol.method import ReadyMethod
 from relbox.protocol.runner import Runner
@@ -51,6 +52,8 @@ class Opened:
         requested = (
             self.wanted.requested.to_numpy() if ids is None else self.wanted.positions[self.wanted.entities.find(ids)]
         )
+        if not len(requested):
+            raise RelboxError("There is nobody to forecast for: the list of ids, or the task's own choice, is empty.")
         positions, order = np.unique(requested, return_inverse=True)
         with naming_failure(self.method):
             predictions = self.fitted.predict(self.wanted.anchors(positions)).predictions
@@ -61,7 +64,9 @@ class Opened:
 
 
 @contextlib.contextmanager
-def open_predictor(request: Request, question: Question, source: Path, settings: Settings) -> Iterator[Opened]:
+def open_predictor(
+    request: Request, question: Question, source: Path, settings: Settings, *, may_be_empty: bool = False
+) -> Iterator[Opened]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(archive.unpacked(source, "a saved predictor", settings))
         predictor, entities, items = saved.read(folder, source)
@@ -73,6 +78,7 @@ def open_predictor(request: Request, question: Question, source: Path, settings:
             known_ids=entities,
             known_items=items,
             known_classes=predictor.classes,
+            may_be_empty=may_be_empty,
         )
         wanted = dataclasses.replace(wanted, data=with_metric(wanted.data, predictor.metric))
         for finding in wanted.data.findings:

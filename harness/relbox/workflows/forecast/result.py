@@ -67,8 +67,9 @@ def make_result(
     answer: FitResult,
     explain: Explain | None,
 ) -> Result:
-    """`answer` is for the distinct requested entities, in order of position."""
-    positions, order = np.unique(wanted.requested.to_numpy(), return_inverse=True)
+    """`answer` is for the rows of the test table, which are in order of position."""
+    positions = wanted.data.test[wanted.data.task.entity_col].to_numpy()
+    order = positions.searchsorted(wanted.requested.to_numpy())
     correction = Correction() if request.raw else predictor.correction
     everyone = explain(wanted.anchors(positions)) if explain and request.explain else None
     forecasts = headline(wanted.data.task, answer.predictions)

@@ -55,7 +55,7 @@ def _predicted_columns(forecast: Forecast, predicted: Predicted) -> dict[str, An
 
 def _reason_columns(explanations: Sequence[Explanation]) -> dict[str, Any]:
     columns = {}
-    for index in range(max(len(each.reasons) for each in explanations)):
+    for index in range(max((len(each.reasons) for each in explanations), default=0)):
         reasons = [each.reasons[index] if index < len(each.reasons) else None for each in explanations]
         columns[f"reason_{index + 1}"] = pa.array([reason and reason.text for reason in reasons], pa.string())
         columns[f"effect_{index + 1}"] = pa.array([reason and reason.effect for reason in reasons], pa.float64())

@@ -103,3 +103,11 @@ def test_reasons_are_refused_early_from_a_method_without_them(task, capsys):
     with pytest.raises(relbox.RelboxError, match="constant-global gives no reasons"):
         relbox.predict(task, "constant-global", explain=True, **LOCAL)
     assert "test rmse" not in capsys.readouterr().err
+
+
+def test_binary_ids_are_written_and_asked_for_in_hexadecimal(task, tmp_path):
+    for name, column in ("customers", "id"), ("orders", "customer"):
+        rows = pd.read_parquet(path := task.with_name(f"{name}.parquet"))
+        rows.assign(**{column: [b"\xff" + each.encode() for each in rows[column]]}).to_parquet(path)
+    relbox.predict(task, "constant-global", ids=["ff63303037"], out=tmp_path / "out.csv", **LOCAL)
+    assert list(pd.read_csv(tmp_path / "out.csv").customer) == ["ff63303037"]

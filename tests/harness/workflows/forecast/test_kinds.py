@@ -92,5 +92,16 @@ def test_events_whose_outcome_is_open_are_forecast_at_their_own_times_with_reaso
     assert list(frame.attrs["withheld"]) == ["orders.late"] and "future: orders.late" in frame.attrs["summary"]
     assert frame.y_reason_1.str.contains("amount").mean() > 0.8 and frame.y_explained.between(0.5, 1).all()
     assert ((frame.y_effect_1 > 0).to_numpy() == still_open.late).mean() > 0.8
-    backtest = relbox.backtest(task, "constant-global", periods=3, **LOCAL)
-    assert list(backtest.rows) == pytest.approx([(len(orders) - len(still_open)) / 20] * 6, abs=2)
+
+
+def test_a_predictor_for_events_is_saved_and_backtested_when_none_is_open(task, tmp_path):
+    query = "SELECT time AS timestamp, id AS order_id, amount AS y FROM orders"
+    rewrite(task, anchors="events", entity_table="orders", entity_col="order_id", timedelta="1 hour", query=query)
+    orders, saved, at = pd.read_parquet(task.with_name("orders.parquet")), tmp_path / "saved.zip", "2023-12-02"
+    with pytest.raises(relbox.RelboxError, match="there are no rows of orders"):
+        relbox.predict(task, "constant-global", at=at, **LOCAL)
+    assert relbox.predict(task, "constant-global", at=at, save=saved, out=tmp_path / "none.csv", **LOCAL).empty
+    (newest,) = relbox.predict(task, predictor=saved, **LOCAL).itertuples()
+    assert newest.order_id == 599 and newest.y_pred == pytest.approx(orders.amount[orders.time < at].mean(), rel=0.01)
+    backtest = relbox.backtest(task, "constant-global", at=at, periods=2, **LOCAL)
+    assert list(backtest.rows) == [(orders.time < at).sum() // 20] * 4

@@ -100,11 +100,11 @@ def _chart(lines: Sequence[tuple[str, float, float, str]], *, as_shares: bool) -
     values = [0, *(value for _, predicted, real, _ in lines for value in (predicted, real))]
     least, span = min(values), (max(values) - min(values)) or 1
 
-    def pair(*both: float) -> list[tuple[str, float, float]]:
-        texts = {value: sentences.chance(value) for value in both} if as_shares else score_texts(both)
-        return [(texts[value], 100 * (min(value, 0) - least) / span, 100 * abs(value) / span) for value in both]
+    def bar(value: float, other: float) -> tuple[str, float, float]:
+        text = sentences.chance(value) if as_shares else score_texts([value, other])[value]
+        return text, 100 * (min(value, 0) - least) / span, 100 * abs(value) / span
 
-    return [Bars(title, *pair(predicted, real), remark) for title, predicted, real, remark in lines]  # type: ignore[call-arg]
+    return [Bars(title, bar(predicted, real), bar(real, predicted), remark) for title, predicted, real, remark in lines]
 
 
 def _top_rows(task: Task, table: pa.Table) -> list[TopRow]:
