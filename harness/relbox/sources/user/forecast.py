@@ -39,7 +39,7 @@ class Entities:
 
     def find(self, ids: Sequence[object]) -> np.ndarray:
         """Their rows. The parts of a composite id are separated by commas, as in a CSV line."""
-        keys = texts = [str(each) for each in ids]
+        keys = texts = [each.hex() if isinstance(each, bytes) else str(each) for each in ids]
         if len(self.task.spec.entity_columns) > 1:
             keys = [KEY_SEPARATOR.join(next(csv.reader([text], skipinitialspace=True), [])) for text in texts]
         rows = np.array([self._rows.get(key, -1) for key in keys], np.int64)

@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from relbox.workflows.forecast.calibration import Calibration
 from relbox.workflows.forecast.intervals import Intervals
+from relbox.workflows.forecast.periods import MOST_HELD_OUT_PERIODS
 from relbox_sdk import Task, TaskType
+from relbox_sdk.arrays import to_numpy
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class Correction(msgspec.Struct):
 
     @classmethod
     def fit(cls, task: Task, rows: pa.Table, predictions: np.ndarray) -> Self:
+        """`rows` are labels in order of time."""
         if task.item_table or not len(rows):
             return cls()
         labels = task.kind.labels(rows[task.target_col])
         if task.task_type == TaskType.REGRESSION:
-            return cls(intervals=Intervals.fit(labels, predictions))
+            equal_runs = np.arange(len(rows)) * MOST_HELD_OUT_PERIODS // len(rows)
+            periods = equal_runs if task.per_event else to_numpy(rows[task.time_col])
+            return cls(intervals=Intervals.fit(labels, predictions, periods))
         return cls(calibration=Calibration.fit(labels, predictions))
 
     def apply(self, predictions: np.ndarray) -> Predicted:

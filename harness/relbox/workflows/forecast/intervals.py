@@ -2,6 +2,7 @@
 
 Errors differ between small and large forecasts in both size and shape: most small customers spend exactly nothing.
 So the held-out rows are grouped by their forecast, and each group gives its own quantiles of the error.
+A whole period may also turn out high or low, so the intervals are widened until they hold on a period left out.
 """
 
 from typing import Self
@@ -32,9 +33,23 @@ class Intervals(msgspec.Struct):
     groups: list[Group]
     least: float | None
     greatest: float | None
+    margin: float = 0.0
+    """Added at both ends, in spreads."""
 
     @classmethod
-    def fit(cls, labels: np.ndarray, forecasts: np.ndarray) -> Self:
+    def fit(cls, labels: np.ndarray, forecasts: np.ndarray, periods: np.ndarray) -> Self:
+        """`periods` has the same value for the rows of one period."""
+        fitted = cls._of_rows(labels, forecasts)
+        if len(distinct := np.unique(periods)) > 1:
+            misses = [
+                cls._of_rows(labels[~left_out], forecasts[~left_out])._misses(labels[left_out], forecasts[left_out])
+                for left_out in (periods == period for period in distinct)
+            ]
+            fitted.margin = max(float(np.quantile(np.concatenate(misses), COVERAGE)), 0.0)
+        return fitted
+
+    @classmethod
+    def _of_rows(cls, labels: np.ndarray, forecasts: np.ndarray) -> Self:
         count = np.clip(len(labels) // _FEWEST_ROWS_IN_GROUP, 1, _MOST_GROUPS)
         starts = np.unique(np.quantile(forecasts, np.arange(count) / count, method="lower"))
         members = [np.flatnonzero(_group_of(starts, forecasts) == group) for group in range(len(starts))]
@@ -45,8 +60,7 @@ class Intervals(msgspec.Struct):
         ]
         least, greatest = (_limit(labels, float(end)) for end in (labels.min(), labels.max()))
         fitted = cls(groups, 0.0 if least is None and labels.min() >= 0 else least, greatest)
-        spreads = fitted._spreads(forecasts)
-        scaled = np.divide(errors, spreads, out=np.zeros(len(errors)), where=spreads > 0)
+        scaled = fitted._in_spreads(errors, forecasts)
         for group, rows in zip(groups, members, strict=True):
             # No label can fall beyond a limit, so an interval that reaches one leaves all misses to its other end.
             from_least, to_greatest = (np.mean(labels[rows] == limit) >= _TAIL for limit in (least, greatest))
@@ -60,11 +74,20 @@ class Intervals(msgspec.Struct):
         """The lower and upper ends. They always enclose the forecast."""
         index = _group_of(np.array([group.start for group in self.groups]), forecasts)
         ends = np.array([(group.below, group.above) for group in self.groups], dtype=float)[index]
-        low, high = forecasts + ends.T * self._spreads(forecasts)
+        low, high = forecasts + (ends + [-self.margin, self.margin]).T * self._spreads(forecasts)
         # An end of None has become NaN, for which fmax and fmin give the limit.
         low = low if self.least is None else np.fmax(low, self.least)
         high = high if self.greatest is None else np.fmin(high, self.greatest)
         return np.minimum(low, forecasts), np.maximum(high, forecasts)
+
+    def _misses(self, labels: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """How far each label is outside its interval, in spreads. It is negative inside."""
+        low, high = self.apply(forecasts)
+        return self._in_spreads(np.maximum(low - labels, labels - high), forecasts)
+
+    def _in_spreads(self, distances: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        spreads = self._spreads(forecasts)
+        return np.divide(distances, spreads, out=np.zeros(len(distances)), where=spreads > 0)
 
     def _spreads(self, forecasts: np.ndarray) -> np.ndarray:
         """Between the groups' centres they are interpolated. Beyond the last, they go on growing as they did."""

@@ -14,6 +14,7 @@ from relbox.core.errors import RelboxError
 from relbox.core.spreadsheets import Lines, as_text, is_formula
 from relbox.workflows.forecast.question import Question
 from relbox.workflows.forecast.request import Request
+from relbox.workflows.forecast.table import without_bytes
 
 
 def inputs_of(request: Request, question: Question) -> list[Path]:
@@ -53,9 +54,7 @@ def write_table(table: pa.Table, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         pq.write_table(table, path)
         return
-    frame, lines = table.to_pandas(), Lines()
-    for column in (field.name for field in table.schema if field.type in (pa.binary(), pa.large_binary())):
-        frame[column] = frame[column].map(bytes.hex, na_action="ignore")
+    frame, lines = without_bytes(table).to_pandas(), Lines()
     if _has_formula(table):
         frame = frame.map(as_text).rename(columns=as_text)
         say("Text that a spreadsheet would run as a formula starts with ' in the CSV file. Parquet keeps it as it is.")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from relbox.sources.user import Forecast
+from relbox.sources.user.renumbering import id_texts
 from relbox.workflows.forecast.correction import Correction, Predicted
 from relbox_sdk import Explanation
 
@@ -41,6 +42,13 @@ def forecast_table(
     items = forecast.item_ids.take(predictions[rows, places].astype(np.int64))
     table = table.take(rows).add_column(len(columns), f"{task.target_col}_rank", [ranks])
     return table.add_column(len(columns) + 1, f"{task.target_col}_pred", items)
+
+
+def without_bytes(table: pa.Table) -> pa.Table:
+    """For text output: binary ids become hex digits, as `--ids` takes them."""
+    binary = (pa.binary(), pa.large_binary())
+    columns = [id_texts(column) if column.type in binary else column for column in table.columns]
+    return pa.table(columns, names=table.column_names)
 
 
 def _predicted_columns(forecast: Forecast, predicted: Predicted) -> dict[str, Any]:

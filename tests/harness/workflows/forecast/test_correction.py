@@ -61,7 +61,7 @@ def test_intervals_hold_four_labels_in_five_for_small_and_large_forecasts(kind, 
     random = np.random.default_rng(0)
     means = random.lognormal(1, 0.8, 2 * ROWS)
     labels, forecasts = offset + scale * LABELS[kind](random, means), offset + scale * means
-    low, high = Intervals.fit(labels[:ROWS], forecasts[:ROWS]).apply(forecasts[ROWS:])
+    low, high = Intervals.fit(labels[:ROWS], forecasts[:ROWS], np.arange(ROWS) % 3).apply(forecasts[ROWS:])
     inside = (low <= labels[ROWS:]) & (labels[ROWS:] <= high)
     for rows in np.array_split(np.argsort(means[ROWS:]), 3):
         assert 0.75 < inside[rows].mean() < 0.85
@@ -71,11 +71,21 @@ def test_intervals_hold_four_labels_in_five_for_small_and_large_forecasts(kind, 
         assert low.min() == offset
 
 
+def test_intervals_hold_on_average_where_whole_periods_turn_out_high_or_low():
+    random, periods, coverage = np.random.default_rng(0), np.arange(400) // 100, []
+    for _ in range(200):
+        forecasts = random.normal(50, 10, 400)
+        labels = forecasts + random.normal(0, 3, 4)[periods] + random.normal(size=400)
+        low, high = Intervals.fit(labels[:300], forecasts[:300], periods[:300]).apply(forecasts[300:])
+        coverage.append(np.mean((low <= labels[300:]) & (labels[300:] <= high)))
+    assert 0.75 < np.mean(coverage) < 0.87
+
+
 NUMBERS = st.sampled_from([0.0, 1.0]) | st.floats(-1e9, 1e9, allow_subnormal=False).map(lambda value: round(value, 6))
 
 
 @given(arrays(float, st.tuples(st.just(3), st.integers(1, 400)), elements=NUMBERS))
 def test_any_labels_give_finite_intervals_around_the_forecast(rows):
     labels, past, forecasts = rows
-    low, high = Intervals.fit(labels, past).apply(forecasts)
+    low, high = Intervals.fit(labels, past, np.arange(len(past)) % 2).apply(forecasts)
     assert np.isfinite([low, high]).all() and (low <= forecasts).all() and (forecasts <= high).all()

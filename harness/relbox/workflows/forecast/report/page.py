@@ -14,6 +14,7 @@ from relbox.workflows.forecast import summary
 from relbox.workflows.forecast.evidence import Evidence
 from relbox.workflows.forecast.report import sentences
 from relbox.workflows.forecast.result import Result
+from relbox.workflows.forecast.table import without_bytes
 from relbox_sdk import Task, TaskType
 
 _MOST_DRIVERS = 8
@@ -65,7 +66,7 @@ def page(result: Result) -> str:
         totals=_totals(evidence[0]) if evidence else [],
         bands=_bands(task, evidence[0]) if evidence else [],
         drivers=list(result.highlights.drivers.items())[:_MOST_DRIVERS],
-        top=_top_rows(task, result.highlights.top),
+        top=_top_rows(task, without_bytes(result.highlights.top)),
         withheld=withheld,
         remarks=[*result.question.assumptions, *findings],
     )

@@ -10,6 +10,7 @@ from relbox.workflows.forecast import summary
 from relbox.workflows.forecast.evidence import Evidence, mean_score, scores_of
 from relbox.workflows.forecast.held_out import CONSTANTS
 from relbox.workflows.forecast.result import Result
+from relbox.workflows.forecast.table import without_bytes
 from relbox_sdk import Task
 
 CONSTANT_TITLES = dict(zip(CONSTANTS, ("each one's own past", "the same for all"), strict=True))
@@ -24,7 +25,7 @@ METRIC_MEANINGS = {
 
 def answer(result: Result) -> str:
     """The whole forecast in one sentence."""
-    task, table = result.wanted.data.task, result.table
+    task, table = result.wanted.data.task, without_bytes(result.table)
     values, everyone = table[f"{task.target_col}_pred"], f"{len(result.wanted.requested):,} {task.entity_table}"
     if task.item_table or task.num_classes:
         if not len(values):
