@@ -6,11 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from relbox_graph.graph import GraphSchema, Relation
 from relbox_graph.passing import Layer, States, first, message
 from relbox_graph.sampler import Counts, Subgraphs
 from relbox_graph.sparse import Edges, gather
+
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""All but cuDNN's, which makes a plan for each new shape. Here the shapes change at every step."""
 
 
 class Route(NamedTuple):
@@ -83,7 +87,8 @@ class Attention(nn.Module):
                 real = torch.from_numpy(slot < edges.degrees[group, None]).to(block.device)[:, None, None]
                 # All heads read the same sources, so they are the query positions of one fused attention.
                 asked, block = asked.view(len(group), 1, -1, channels), block.view(len(group), 1, -1, channels)
-                mixed.append(functional.scaled_dot_product_attention(asked, block, block, real).flatten(1))
+                with sdpa_kernel(_ATTENTION_KERNELS):
+                    mixed.append(functional.scaled_dot_product_attention(asked, block, block, real).flatten(1))
             outputs.append(functional.linear(torch.cat(mixed), value_weight.flatten(1), value_bias))
         return (
             Edges(answered, np.arange(len(answered)), len(answered))
