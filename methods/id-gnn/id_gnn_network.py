@@ -63,6 +63,7 @@ class ItemScorer(MessagePassing):
         self, layout: Layout, task: Task, counts: pd.Series, config: Mapping[str, Any], settings: Mapping[str, Any]
     ) -> None:
         """`counts` says how many training labels hold each popular item, and has the items as its index."""
+        assert task.item_table
         channels, self.limit = config["channels"], config["num_neighbors"]
         self.followed = routes(layout.schema, task.entity_table, task.item_table, config["hops"])
         layers = [SageLayer(layout.schema, channels, "sum") for _ in self.followed]
