@@ -14,6 +14,8 @@ from relbox_graph.kernels import Dropout
 
 _LARGE = 2**22
 """In multiplications. A smaller product takes less time than a call of oneDNN from Python."""
+_IN_PARTS = 2**26
+"""In multiplications. A smaller linear map is faster in one piece."""
 _CACHED_ROWS = 1200
 _CACHED_SCORES = 2**19
 """How many attention scores are computed together: few enough to stay in the processor's cache."""
@@ -48,7 +50,7 @@ def linear(
     dropout: Dropout | None = None,
 ) -> Tensor:
     """A linear map of `dropout(before(x))`. `before` has no parameters, and treats each row on its own."""
-    if x.is_cuda or len(x) * weight.numel() < _LARGE:
+    if x.is_cuda or len(x) * weight.numel() < _IN_PARTS:
         return functional.linear(dropout(before(x)) if dropout else before(x), weight, bias)
     mask = None
     if dropout and dropout.training:

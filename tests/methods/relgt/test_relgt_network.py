@@ -21,7 +21,7 @@ class TestRelGT(GraphMethodChecks):
 @pytest.fixture
 def large(monkeypatch):
     """Every product takes the path of large ones."""
-    for name, value in {"_LARGE": 0, "_CACHED_ROWS": 7, "_CACHED_SCORES": 200}.items():
+    for name, value in {"_IN_PARTS": 0, "_CACHED_ROWS": 7, "_CACHED_SCORES": 200}.items():
         monkeypatch.setattr(f"relgt_products.{name}", value)
     monkeypatch.setattr("relgt_encodings._RECOMPUTED_FROM", 0)
 

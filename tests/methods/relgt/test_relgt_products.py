@@ -17,7 +17,7 @@ def assert_same(fast, plain, inputs, tolerance):
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-5), (True, 0.03)])
 def test_a_large_linear_map_with_dropout_equals_the_plain_one(bfloat16, tolerance):
     torch.manual_seed(0)
-    inputs = x, weight, bias = [torch.randn(shape, requires_grad=True) for shape in [(2500, 96), (64, 96), (64,)]]
+    inputs = x, weight, bias = [torch.randn(shape, requires_grad=True) for shape in [(2500, 192), (160, 192), (160,)]]
     torch.manual_seed(1)
     with torch.autocast("cpu", enabled=bfloat16):
         fast = linear(x, weight, bias, before=functional.gelu, dropout=Dropout(0.3))
