@@ -23,7 +23,7 @@ def summarize(data: TaskData) -> dict[str, Any]:
     row for a recommendation.
     """
     task, rows, anchors = data.task, _kept_rows(data), []
-    commonest = np.bincount(to_numpy(rows["train"][task.target_col])).argmax() if data.classes else None
+    commonest = int(np.bincount(to_numpy(rows["train"][task.target_col])).argmax()) if data.classes else None
     for split in SPLITS:
         moments = to_numpy(rows[split][task.time_col]).astype("datetime64[ns]") + np.timedelta64(data.anchor_shift)
         times, group, counts = np.unique(

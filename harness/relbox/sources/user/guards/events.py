@@ -161,7 +161,7 @@ class _LabelSources:
             return False
         altered = self._relabelled(table, column, f"t.{name(event)} % {_ONE_IN} = 0") % _ONE_IN == 0
         by_chance = np.count_nonzero(~altered) / (_ONE_IN - 1)
-        return (
+        return bool(
             by_chance > 0
             and np.count_nonzero(altered) <= by_chance + 3 * np.sqrt(by_chance)
             and len(altered) < len(self.rows)
@@ -180,4 +180,4 @@ class _LabelSources:
         lasting = times - times[np.repeat(starts, np.diff(np.r_[starts, len(times)]))] > np.timedelta64(
             self.query.window.longest
         )
-        return np.count_nonzero(lasting) >= _REPEATS_THAT_CONVINCE and len(np.unique(labels[lasting])) > 1
+        return bool(np.count_nonzero(lasting) >= _REPEATS_THAT_CONVINCE and len(np.unique(labels[lasting])) > 1)

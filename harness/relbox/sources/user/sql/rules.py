@@ -96,7 +96,7 @@ def ignores_row_order(nodes: list[Node]) -> bool:
 
 def _argument_count(call: Node) -> int:
     """In `x.age()`, the first argument stands where a schema would. DuckDB 2 renamed `children` to `arguments`."""
-    return len(call.get("arguments", call.get("children"))) + (call["schema"] not in ("", "main"))
+    return len(call["arguments" if "arguments" in call else "children"]) + (call["schema"] not in ("", "main"))
 
 
 def _functions(nodes: list[Node]) -> set[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from relbox.sources.user.guards.overwritten import signs
-from relbox.sources.user.guards.overwritten.sample import TRAINING_PERIODS, Route, Sample, draw_sample, routes
+from relbox.sources.user.guards.overwritten.routes import Route, routes
+from relbox.sources.user.guards.overwritten.sample import TRAINING_PERIODS, Sample, draw_sample
 from relbox.sources.user.guards.overwritten.totals import withhold_totals
 from relbox.sources.user.guards.overwritten.values import Bins, read_values
 from relbox.sources.user.guards.withheld import Withheld

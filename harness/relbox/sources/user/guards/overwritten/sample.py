@@ -1,25 +1,20 @@
-"""A sample of a task's labels, in periods from the first anchor to the end of the data, and the rows linked to it."""
+"""A sample of a task's labels, in periods from the first anchor to the end of the data."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from relbox.sources.user.built import PRIVATE
 from relbox.sources.user.labels.parts import Part
 from relbox.sources.user.labels.query import LabelQuery
 from relbox.sources.user.labels.rows import LabelRows
-from relbox.sources.user.labels.tables import Tables
-from relbox.sources.user.sql.engine import name
 from relbox_sdk import TaskType
 
 TRAINING_PERIODS = 4
-_LATE_ANCHORS, _ROWS_PER_OUTCOME, _CLASSES, _MOST_LINKS = 4, 400, 4, 3
+_LATE_ANCHORS, _ROWS_PER_OUTCOME, _CLASSES = 4, 400, 4
 _ROWS_TO_COUNT = 200_000
-_FROM = PRIVATE + "from"
 
 
 @dataclass(frozen=True)
@@ -100,74 +95,3 @@ def _outcomes(query: LabelQuery, target: np.ndarray) -> tuple[np.ndarray, list[Q
     common = classes[np.argsort(-counts, kind="stable")[:_CLASSES]]
     codes = np.select([target == each for each in common], list(range(len(common))), len(common))
     return codes, [Question(code) for code in range(len(common))]
-
-
-@dataclass(frozen=True)
-class Route:
-    table: str
-    rows: np.ndarray
-    """For each row of the sample, the row of `table` that it leads to at its anchor, or -1."""
-    own: bool
-    """Whether that row describes the entity and no other."""
-    witnesses: np.ndarray
-    """The sample's rows that count: one for each row of `table`, period and outcome, however many lead to it."""
-
-    @classmethod
-    def of(cls, sample: Sample, table: str, rows: np.ndarray, *, own: bool) -> "Route":
-        cells = (rows * (sample.period.max() + 1) + sample.period) * (_CLASSES + 1) + sample.outcome
-        firsts = np.unique(cells, return_index=True)[1]
-        return cls(table, rows, own, firsts[rows[firsts] >= 0])
-
-
-def routes(tables: Tables, sample: Sample, wanted: Collection[str], delayed: Collection[str]) -> Iterator[Route]:
-    """The ways to the `wanted` tables over a few links, each link taken once. Of many children, the latest counts."""
-    links = [
-        (table, column, link.parent)
-        for table, built in tables.built.items()
-        for column, link in built.links.items()
-        if not built.part_of
-    ]
-    # A step is its table, the step before it, and its link.
-    steps: list[tuple[str, int, tuple[str, str, str], bool]] = []
-    depths, ends = {-1: 0}, {-1: sample.table}
-    for before in itertools.count(-1):
-        if before not in depths or depths[before] == _MOST_LINKS:
-            break
-        for link in [link for link in links if ends[before] in link[::2]]:
-            links.remove(link)
-            for upwards in [up for up, end in ((True, link[0]), (False, link[2])) if end == ends[before]]:
-                depths[len(steps)], ends[len(steps)] = depths[before] + 1, link[2] if upwards else link[0]
-                steps.append((ends[len(steps)], before, link, upwards))
-    found = {-1: Route.of(sample, sample.table, sample.row, own=True)}
-
-    def route(index: int) -> Route:
-        if index not in found:
-            table, before, (child, column, _), upwards = steps[index]
-            start = route(before)
-            rows = _follow(tables, sample.time, start.rows, child, column, upwards, strict=child in delayed)
-            found[index] = Route.of(sample, table, rows, own=start.own and tables.built[child].links[column].one_to_one)
-        return found[index]
-
-    return (route(index) for index, table in ends.items() if table in wanted)
-
-
-def _follow(
-    tables: Tables, times: np.ndarray, rows: np.ndarray, child: str, column: str, upwards: bool, *, strict: bool
-) -> np.ndarray:
-    start, link, row, time = name(_FROM), f"c.{name(column)}", f"c.{tables.ROW}", tables.built[child].time_col
-    known = np.flatnonzero(rows >= 0)
-    tables.engine.connection.register(_FROM, pa.table({"place": known, "time": times[known], "row": rows[known]}))
-    source = f"{tables.numbered(child)} c"
-    if upwards:
-        sql = f"SELECT place, {link} FROM {start} s JOIN {source} ON {row} = s.row WHERE {link} IS NOT NULL"
-    elif time:
-        children = f"""SELECT {link} AS parent, c.{name(time)} AS time, max({row}) AS row FROM {source}
-            SEMI JOIN {start} s ON {link} = s.row GROUP BY 1, 2"""
-        sql = f"""SELECT place, c.row FROM {start} s ASOF JOIN ({children}) c
-            ON c.parent = s.row AND CAST(s.time AS TIMESTAMP) {">" if strict else ">="} c.time"""
-    else:
-        sql = f"SELECT place, max({row}) FROM {start} s JOIN {source} ON {link} = s.row GROUP BY 1"
-    places, reached = (part.to_numpy() for part in tables.engine.arrow(sql).columns)
-    found = np.full(len(rows), -1)
-    found[places] = reached
-    return found

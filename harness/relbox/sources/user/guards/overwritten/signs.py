@@ -71,7 +71,7 @@ def sharpens(yes: np.ndarray, no: np.ndarray, bins: Bins) -> bool:
         ours, theirs = view(yes), view(no)
         first, second, training, *later = (
             Gap.between(ours[periods].sum(0), theirs[periods].sum(0), ordered=bins.ordered)
-            for periods in (*_EARLIER, *([period] for period in range(TRAINING_PERIODS, len(yes))))
+            for periods in (*_EARLIER, *(slice(period, period + 1) for period in range(TRAINING_PERIODS, len(yes))))
         )
         if not (early := first or training):
             continue
