@@ -17,6 +17,14 @@ def test_rel_f1_baselines_are_the_papers(rel_f1, runtime, tmp_path):
     assert scores[6:] == pytest.approx([0.6933, 0.6562, 3.8456], abs=1e-4)
 
 
+def test_popularity_on_relbenchs_circuit_recommendation(rel_f1, tmp_path):
+    (record,) = relbox.bench(
+        "constant-global", tasks="rel-f1/driver-circuit-compete", runtime="local", results=tmp_path
+    )
+    assert (record.rows.train, record.rows.test, record.metric) == (2649, 27, "map")
+    assert record.test_score == pytest.approx(0.5012, abs=5e-5)
+
+
 def test_lightgbms_first_draw_is_the_published_one(rel_f1, tmp_path):
     (record,) = relbox.bench("lightgbm", tasks="rel-f1/driver-top3", profile="paper", runtime="local", results=tmp_path)
     first = record.trials[1].config
