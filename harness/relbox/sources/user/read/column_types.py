@@ -43,7 +43,7 @@ class ColumnTypes:
     ) -> dict[str, str]:
         """For each column, the SQL that gives it its type."""
         self._relation, self._undecided = relation, {}
-        kinds, sql = self.engine.types(relation), {}
+        kinds, sql = self.engine.types(relation), dict[str, str]()
         for some in in_groups(columns):
             # Each column takes several queries, and planning one takes time for every column of its table.
             if len(some) < len(columns) and any(column in untyped for column in some):

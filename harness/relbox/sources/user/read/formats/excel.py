@@ -48,10 +48,10 @@ def sheet_batches(path: Path, table: str, spec: TableSpec, source: TableSource) 
     source.untyped.update(schema.names)
     source.findings += [f"{where}: skipped {index} row(s) above the header."] * bool(index)
     yield schema.empty_table()
-    rows = itertools.chain(head[index + 1 :], rows)
+    below = itertools.chain(head[index + 1 :], rows)
     batches = (
         pa.table([[row[place] for row in some] for place in kept], schema=schema)
-        for some in iter(lambda: list(itertools.islice(rows, _BATCH_ROWS)), [])
+        for some in iter(lambda: list(itertools.islice(below, _BATCH_ROWS)), [])
     )
     yield from without_filler(where, batches, schema.names, source.findings)
 
@@ -74,7 +74,7 @@ def _rows(sheet: python_calamine.CalamineSheet) -> Iterator[list[str]]:
     """A cell that is merged with those below it gives them its value."""
     if not sheet.start:
         return
-    merged = defaultdict(list)
+    merged = defaultdict[int, list[int]](list)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         for index in range(top + 1, min(bottom + 1, sheet.start[0] + sheet.height)):
             merged[index] += [column - sheet.start[1]] * (0 <= column - sheet.start[1] < sheet.width)
