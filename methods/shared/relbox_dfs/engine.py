@@ -63,9 +63,10 @@ class FeatureEngine:
             for feature in group:
                 if isinstance(feature.value, Attribute):
                     yield feature, paths.take(self.store.values(feature.value), holders, np.nan)
-            if aggregates := [feature.value for feature in group if isinstance(feature.value, Aggregate)]:
+            wanted = [feature.value for feature in group if isinstance(feature.value, Aggregate)]
+            for delay, aggregates in _grouped(wanted, lambda aggregate: aggregate.delay).items():
                 found, positions = np.flatnonzero(holders >= 0), np.full(len(rows), -1)
-                cutoffs, positions[found] = Cutoffs.of(holders[found], times[found])
+                cutoffs, positions[found] = Cutoffs.of(holders[found], times[found] - delay)
                 for alike in _grouped(aggregates, lambda aggregate: _shape(Feature(aggregate))).values():
                     for aggregate, values in self._aggregate(alike, cutoffs, outermost).items():
                         yield Feature(aggregate, hops), values[positions]

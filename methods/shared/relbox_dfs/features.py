@@ -27,6 +27,21 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
+class GroupKey(ForeignKey):
+    """A key to a table that no database holds: one row for each group of entities that agree in all `traits`.
+
+    Its child is the entity table or the labels. A trait is a column of the entity, or of one of its parents.
+    """
+
+    traits: tuple[Feature, ...]
+
+    @classmethod
+    def of(cls, child: str, traits: tuple[Feature, ...]) -> GroupKey:
+        name = f"<group {traits}>"
+        return cls(child, name, name, traits)
+
+
+@dataclass(frozen=True)
 class Latest:
     """A hop from a row to its newest child before the cut-off, or to the one `skip` places before that."""
 
@@ -64,6 +79,8 @@ class Aggregate:
     """Nanoseconds. A count, sum or mean then takes only rows at most this old."""
     half_life: int | None = None
     """Nanoseconds. A count, sum or mean then weighs each row by its age."""
+    delay: int = 0
+    """Nanoseconds. The statistic is then the one of this long before the cut-off."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ import polars as pl
 from relbox_dfs.cutoffs import Cutoffs
 from relbox_dfs.features import Aggregate
 
+_FADED = 1e-200
+"""Rows that weigh less than this together have no mean. Nearer to zero, floats lose their digits."""
+
 
 @dataclass(frozen=True)
 class ChangingValues:
@@ -85,7 +88,7 @@ class RunningStatistics:
             count, total = self._fixed[0] + self._changing[0], self._fixed[1] + self._changing[1]
         if aggregate.statistic == "sum":
             return np.where(count > 0, total, 0)
-        return np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
+        return np.divide(total, count, out=np.full(len(count), np.nan), where=count > _FADED)
 
     @cached_property
     def _fixed(self) -> tuple[np.ndarray, np.ndarray]:

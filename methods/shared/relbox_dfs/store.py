@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from relbox_dfs.features import KNOWN, LABELS, NULL, Attribute, ForeignKey, Kind
+from relbox_dfs.features import KNOWN, LABELS, NULL, Attribute, Feature, ForeignKey, GroupKey, Kind
 from relbox_sdk import Database, Table, Task, types
 from relbox_sdk.children import ALWAYS, NEVER, Children, appended, nanoseconds
 
@@ -76,6 +76,7 @@ class ColumnStore:
         self._arrays: dict[Attribute | ForeignKey | str, np.ndarray] = {}
         self._indexes: dict[ForeignKey, tuple[Children, int]] = {}
         self._starts: dict[str, int] = {}
+        self._groups: dict[str, dict[int, int]] = {}
         self.advance(db, *labels)
 
     def advance(self, db: Database, *labels: Table) -> None:
@@ -143,12 +144,37 @@ class ColumnStore:
         return pl.LazyFrame({"cell": pl.Series(cells)})
 
     def _key_cells(self, link: ForeignKey, start: int) -> pa.Array:
-        keys = self.keys(link)[start:]
-        empty = keys < 0
-        if self.task.history == "rolling" and self.tables[link.child].time_col:
-            # A key to a later row is empty until that row arrives, so its value would tell of the future.
-            empty[~empty] = self.times(link.parent)[keys[~empty]] > self.times(link.child)[start:][~empty]
-        return pa.array(keys, pa.int64(), mask=empty)
+        is_hidden = self.task.history == "rolling" and self.tables[link.child].time_col
+        keys = self._earlier_parents(link, slice(start, None)) if is_hidden else self.keys(link)[start:]
+        return pa.array(keys, pa.int64(), mask=keys < 0)
+
+    def _earlier_parents(self, link: ForeignKey, rows: np.ndarray | slice) -> np.ndarray:
+        """A key to a later row is empty until that row arrives, so its value would tell of the future."""
+        keys = self.keys(link)[rows].copy()
+        found = np.flatnonzero(keys >= 0)
+        keys[found[self.times(link.parent)[keys[found]] > self.times(link.child)[rows][found]]] = -1
+        return keys
+
+    def trait(self, feature: Feature, entities: np.ndarray) -> np.ndarray:
+        """A column of the entities, or of their parents, as it was known at each entity's own time."""
+        assert isinstance(feature.value, Attribute)
+        rows, values = entities, np.full(len(entities), np.nan, np.float32)
+        if feature.hops:
+            (up,) = feature.hops
+            rows = self._earlier_parents(cast(ForeignKey, up), entities)
+        values[rows >= 0] = self.values(feature.value)[rows[rows >= 0]]
+        return values
+
+    def _group_keys(self, link: GroupKey, start: int) -> np.ndarray:
+        if link.child == LABELS:
+            entities = self._column(LABELS, self.task.entity_col, start).to_numpy()
+            return self.keys(GroupKey.of(self.task.entity_table, link.traits))[entities]
+        rows, known = np.arange(start, self.sizes[link.child]), self._groups.setdefault(link.parent, {})
+        codes = combined([self.trait(each, rows) for each in link.traits], len(rows))
+        codes, positions = np.unique(codes, return_inverse=True)
+        keys = np.array([known.setdefault(code, len(known)) for code in codes.tolist()], np.int32)
+        self.sizes[link.parent] = len(known)
+        return keys[positions]
 
     @cached
     def _rows_from(self, place: tuple[str, int]) -> pa.Table:
@@ -177,7 +203,7 @@ class ColumnStore:
         return self._array(column, read)
 
     def times(self, table: str) -> np.ndarray:
-        if (name := self.tables[table].time_col) is None:
+        if table in self._groups or (name := self.tables[table].time_col) is None:
             return np.broadcast_to(np.int64(ALWAYS), self.sizes[table])
         return self._array(table, lambda start: nanoseconds(self._column(table, name, start)))
 
@@ -189,13 +215,15 @@ class ColumnStore:
 
     def keys(self, link: ForeignKey) -> np.ndarray:
         """Each child's parent, or -1."""
+        if isinstance(link, GroupKey):
+            return self._array(link, functools.partial(self._group_keys, link))
         return self._array(
             link, lambda start: self._column(link.child, link.column, start).cast(pa.int32()).fill_null(-1).to_numpy()
         )
 
     def children(self, link: ForeignKey) -> Children:
         with self.lock:
-            size, parents = self.sizes[link.child], self.sizes[link.parent]
+            size, parents = len(self.keys(link)), self.sizes[link.parent]
             index, indexed = self._indexes.get(link, (None, 0))
             if index is None:
                 index = Children.of(self.keys(link), self.times(link.child), parents)
@@ -211,6 +239,14 @@ class ColumnStore:
             self.derived.clear()
             for key in set(held).difference(keep):
                 del self._arrays[key]
+
+
+def combined(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """One integer for each combination of the values of at most two float32 columns."""
+    codes = np.zeros(rows, np.uint64)
+    for column in columns:
+        codes = codes << np.uint64(32) | np.nan_to_num(column, nan=np.inf).view(np.uint32)
+    return codes
 
 
 def _table_of(key: Attribute | ForeignKey | str) -> str:

@@ -15,6 +15,7 @@ from relbox_dfs.features import (
     Attribute,
     Feature,
     ForeignKey,
+    GroupKey,
     Hops,
     Latest,
 )
@@ -173,6 +174,8 @@ class Words:
         rows, window, half_life = self._rows(feature), feature.value.window, feature.value.half_life
         if half_life:
             return f"recent {rows} (half-life {span(half_life)})"
+        if window and feature.value.delay:
+            return f"{rows} in the {span(window)} up to {span(feature.value.delay)} ago"
         return f"{rows} in the last {span(window)}" if window else rows
 
     def rows(self, route: tuple[ForeignKey, ...], hops: Hops) -> str:
@@ -185,9 +188,16 @@ class Words:
             if isinstance(hop, Latest):
                 place = f"row {hop.skip + 1} from the end" if hop.skip else "the latest row"
                 words += f" of {place} in {self._children(hop.link)}"
+            elif isinstance(hop, GroupKey):
+                alike = " and ".join(self._trait(each) for each in hop.traits)
+                words += f" of {self.task.entity_table} with the same {alike}" if alike else f" of all {hop.child}"
             else:
                 words += f" of the {hop.parent} row{self._key(hop)}"
         return words
+
+    def _trait(self, feature: Feature) -> str:
+        assert isinstance(feature.value, Attribute)
+        return str(feature.value.argument or feature.value.name) + self._owner(feature.hops)
 
     def _children(self, link: ForeignKey) -> str:
         return ("past labels" if link.child == LABELS else link.child) + self._key(link)

@@ -11,7 +11,8 @@ from dfs_schemas import SHAPES, TASK, compute, days, generate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
+from relbox_dfs.engine import FeatureEngine
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, GroupKey, Latest
 from relbox_dfs.store import ColumnStore
 from relbox_dfs.synthesis import synthesise
 from relbox_sdk import Table
@@ -40,7 +41,7 @@ def by_loops(store, feature, row, cutoff, inside=False):
     value = feature.value
     if isinstance(value, Attribute) or (inside and row < 0):
         return float(store.values(value)[row]) if row >= 0 else math.nan
-    ways = [(row, -(2**63))]
+    ways, cutoff = [(row, -(2**63))], cutoff - value.delay
     for link in value.route:
         dates = store.times(link.child)
         ways = [(child, max(time, int(dates[child]))) for parent, time in ways for child in children(link, parent)]
@@ -93,7 +94,9 @@ def test_windows_decays_distinct_counts_and_latest_rows_follow_their_definitions
         x, table = Feature(Attribute(route[-1].child, "x")), route[-1].child
         kind = Feature(Attribute(table, "kind", measure="identity"))
         timed = any(db.table_dict[link.child].time_col for link in route)
-        for span in [{}, {"window": 2 * DAY}, {"half_life": 3 * DAY}] if timed else [{}]:
+        for span in (
+            [{}, {"window": 2 * DAY}, {"window": DAY, "delay": 3 * DAY}, {"half_life": 3 * DAY}] if timed else [{}]
+        ):
             features += [Feature(Aggregate(name, route, of, **span)) for name, of in [("count", None), ("sum", x)]]
             features += [Feature(Aggregate("mean", route, x, **span))]
             features += [Feature(Aggregate("distinct", route, kind, window=span.get("window")))]
@@ -173,3 +176,25 @@ def test_empty_tables_give_zero_counts_and_missing_statistics(shape):
         db.table_dict[name].source = db.table_dict[name].source.slice(0, 0)
     features = synthesise(ColumnStore(db, TASK, labels), "entity", 4)
     assert_equal_to_loops(db, labels, features, own_times(0))
+
+
+@given(seeds, st.sets(st.sampled_from(["own", "parent"])))
+def test_a_group_holds_the_closed_labels_of_the_entities_that_agree_in_its_traits(seed, chosen):
+    db, labels = generate("parents", seed, anchors=60)
+    entities, parents, up = db.table_dict["entity"].df, db.table_dict["p"].df, ForeignKey("entity", "p_id", "p")
+    own, inherited = (Attribute(table, "kind", measure="identity") for table in ("entity", "p"))
+    traits = tuple({"own": Feature(own), "parent": Feature(inherited, (up,))}[name] for name in sorted(chosen))
+    store = ColumnStore(db, TASK, labels)
+
+    def kinds(who):
+        parent = store.keys(up)[who]
+        is_known = parent >= 0 and store.times("p")[parent] <= store.times("entity")[who]
+        found = {"own": entities["kind"][who], "parent": parents["kind"][parent] if is_known else None}
+        return [found[name] for name in sorted(chosen)]
+
+    total = Aggregate("sum", (GroupKey.of(LABELS, traits),), Feature(Attribute(LABELS, "label")))
+    feature, cutoff = Feature(total, (GroupKey.of("entity", traits),)), nanoseconds(days([7])).item() + 1
+    ((_, values),) = FeatureEngine(store).compute([feature], np.arange(6), np.full(6, cutoff))
+    closed = labels.df[labels.df["at"] <= days([6])[0].as_py()]
+    for who, value in enumerate(values):
+        assert value == sum(row.label for row in closed.itertuples() if kinds(row.who) == kinds(who))
