@@ -1,12 +1,14 @@
 """The features that relboost tries. Their spans are multiples of the task's horizon, and near tables get more."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 from relboost_columns import read_table
+from relboost_groups import Traits, choose_groups
 
-from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, Hops, Latest
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, GroupKey, Hops, Latest
 from relbox_dfs.store import ColumnStore
 from relbox_sdk import Task
 
@@ -14,6 +16,11 @@ Route = tuple[ForeignKey, ...]
 _MAX_SPAN = 2**61
 """Nanoseconds. A time plus a longer span could overflow."""
 _EVENT_PERIODS = 32
+_EVENT_HALF_LIVES = (1, 16, 1 / 16, 1 / 256)
+"""In horizons. Events may follow each other within minutes, and the last few then say the most."""
+_DAY = 86_400 * 10**9
+_SEASONS = {7 * _DAY: 4, int(365.25 * _DAY): 2}
+"""The length of a cycle, and how many cycles to look back."""
 
 # A wide schema offers more features than can be tried, so each group has a rank, and the lowest are taken first. The
 # further a group is from the entity, the more its rows are shared with other entities and the less it says of this one.
@@ -57,8 +64,12 @@ class Candidates:
         yield _OWN, self.row((), self.entity)
         if self.per_event:
             yield _OWN, self._calendar()
+        for traits in [*choose_groups(self.store, self.readings), ()]:
+            yield _OWN, self._peers(traits)
         for link in self._below(self.entity):
             yield _OWN, self._lines(link) if self.per_event else self._history(link)
+            if self._timed(link) and not self.per_event:
+                yield _OWN, self._seasons((), link)
             for up in self._above(link):
                 yield _TWO_LINKS_AWAY, self._parents_of_children(link, up)
             for down in self._below(link.child):
@@ -73,6 +84,9 @@ class Candidates:
                 # An event has no history of its own. Its parents' history takes that place.
                 if self.per_event and down.child in (self.entity, LABELS):
                     yield _PARENT, self._history(down, (up,))
+                    yield _PARENT, self._outcomes(up, down)
+                elif self._timed(down) and down.child != self.entity:
+                    yield _PARENT + _CHILDREN_AFTER_ROW, self.row((up, Latest(down)), down.child)
                 for further in self._below(down.child):
                     yield _GRANDCHILDREN_OF_PARENT, self._summary((up,), (down, further))
             for higher in self.store.links:
@@ -113,6 +127,48 @@ class Candidates:
         assert time
         for part in ("hour", "weekday", "day", "month"):
             yield Feature(Attribute(time.table, time.name, measure="calendar", argument=part))
+
+    def _peers(self, traits: Traits) -> Iterator[Feature]:
+        """The past labels of the entities that agree with this one in the traits. Without traits, of all."""
+        up, down = GroupKey.of(self.entity, traits), GroupKey.of(LABELS, traits)
+        over = functools.partial(self._over, (up,), (down,))
+        yield from (over("mean", column, half_life=16 if traits else 1) for column in self._labels())
+        if traits:
+            yield over("count", half_life=16)
+            yield from (over("mean", column, half_life=1) for column in self._labels())
+        if self.per_event:
+            yield from (over("mean", column, half_life=1 / 16) for column in self._labels())
+        else:
+            yield from self._seasons((up,), down)
+
+    def _labels(self) -> list[Attribute]:
+        readings = self.readings(LABELS)
+        return [each for each in [*readings.numbers, *readings.shares] if each.name == self.store.task.target_col]
+
+    def _seasons(self, hops: Hops, link: ForeignKey) -> Iterator[Feature]:
+        """What happened in the coming window a whole number of weeks or years ago."""
+        history = int(np.ptp(self.store.times(LABELS)))
+        for cycle, most in _SEASONS.items():
+            for ago in range(cycle, min(most * cycle, history // 2) + 1, cycle) if cycle >= 2 * self.horizon else ():
+                if link.child == LABELS:
+                    # A label is dated at its window's end, which is put in the middle of the span.
+                    span = {"window": 1, "delay": ago / self.horizon - 1.5}
+                    yield from (self._over(hops, (link,), "mean", column, **span) for column in self._labels()[:4])
+                else:
+                    yield self._over(hops, (link,), "count", window=1, delay=ago / self.horizon - 1)
+
+    def _outcomes(self, up: ForeignKey, down: ForeignKey) -> Iterator[Feature]:
+        """How a parent's earlier events turned out: their labels, or the rows below them, such as late columns."""
+        if down.child == LABELS:
+            for life in _EVENT_HALF_LIVES[2:]:
+                yield from (self._over((up,), (down,), "mean", column, half_life=life) for column in self._labels())
+            return
+        further = [link for link in self._below(self.entity) if self._timed(link)]
+        for life, link in itertools.product(_EVENT_HALF_LIVES, further):
+            for column in self.readings(link.child).numbers:
+                yield self._over((up,), (down, link), "mean", column, half_life=life)
+        for link in further:
+            yield from self.row((up, Latest(down, 1), Latest(link)), link.child)
 
     def _lines(self, link: ForeignKey) -> Iterator[Feature]:
         """An event's own rows in one table. They are dated with it, so windows would add nothing."""

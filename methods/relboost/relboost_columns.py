@@ -28,6 +28,8 @@ class Readings:
     """Of use for a single row only: categories, dates, and what a text holds."""
     identities: list[Attribute] = field(default_factory=list)
     """Keys and names, whose distinct values can be counted."""
+    traits: list[Attribute] = field(default_factory=list)
+    """Keys, categories and codes, by which rows can be grouped."""
 
     @property
     def summable(self) -> list[Attribute]:
@@ -58,6 +60,7 @@ def read_table(store: ColumnStore, table: str) -> Readings:
             if name in keys:
                 # Never a category: a key is a row position, which newer data may give to another row.
                 readings.identities.append(Attribute(table, name, measure="identity"))
+                readings.traits.append(readings.identities[-1])
             elif kind == "number":
                 _read_number(readings, table, name, cells)
             else:
@@ -78,6 +81,8 @@ def _category(table: str, name: str, cells: pl.Series) -> Attribute:
 def _read_number(readings: Readings, table: str, name: str, cells: pl.Series) -> None:
     readings.numbers.append(Attribute(table, name, origin=origin_of(cells.cast(pl.Float64).to_numpy())))
     distinct = cells.n_unique()
+    if distinct <= (len(cells) / 10 if cells.dtype.is_integer() else 16):
+        readings.traits.append(readings.numbers[-1])
     if distinct == 2:
         return
     # Whole numbers are often codes. A value that stands out is tested for, whatever its size.
@@ -94,6 +99,7 @@ def _read_text(readings: Readings, table: str, name: str, cells: pl.Series) -> N
     distinct = cells.n_unique()
     if distinct <= max(_MAX_CATEGORIES, len(cells) / 5):
         readings.details.append(_category(table, name, cells))
+        readings.traits.append(Attribute(table, name, measure="identity"))
         values = _frequent(cells, 0.03, min(_MAX_SHARES, distinct - 1))
         readings.shares += [Attribute(table, name, measure="equals", argument=value) for value in values]
         readings.identities += [Attribute(table, name, measure="identity")] * (distinct > _MAX_SHARES)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from relboost_examples import PAST_LABELS, STALENESS, Examples
+from relboost_examples import PAST_LABELS, Examples
 from relboost_learners import Constant, CorrectedLine, MonotoneTrees, PastLabels, Ridge, Trees, screen
 from relboost_network import Network
 
@@ -13,7 +13,7 @@ _TREES = {"trees": Trees, "monotone trees": MonotoneTrees, "corrected line": Cor
 _SIMPLE = {"ridge": Ridge, "past labels": PastLabels, "constant": Constant}
 _MEMBERS = {
     TaskType.BINARY_CLASSIFICATION: (["trees", "monotone trees", "network", "ridge"], ["past labels"]),
-    TaskType.REGRESSION: (["trees", "corrected line", "network", "ridge"], ["past labels", "constant"]),
+    TaskType.REGRESSION: (["trees", "corrected line", "network", "ridge", "past labels"], ["constant"]),
     TaskType.MULTICLASS_CLASSIFICATION: (["trees", "network"], ["constant"]),
 }
 """The learners, and the baselines, which get weight only where the holdout speaks for them."""
@@ -37,7 +37,7 @@ _NEAR_THE_BEST = 0.25
 def useful_columns(examples: Examples, labels: float, seed: int, threads: int) -> np.ndarray:
     """Keep more columns the more `labels` there are to learn from: about 60 for 300, and 170 for 400,000."""
     order = screen(examples, seed, threads)
-    return np.append([STALENESS, PAST_LABELS], order[order > PAST_LABELS][: int(25 * labels**0.15)])
+    return np.append(np.arange(PAST_LABELS + 1), order[order > PAST_LABELS][: int(25 * labels**0.15)])
 
 
 def split_by_time(examples: Examples) -> tuple[Examples, Examples] | None:
@@ -80,11 +80,14 @@ class Ensemble:
         members = {name: self._fit(name, early, 1, holdout=holdout) for name in names}
         predictions = np.array([member.predict(holdout.matrix) for member in members.values()])
         weights = _weigh(predictions, holdout.columns(columns[:0]), np.random.default_rng(self.seed))
-        # A holdout covers a few periods only. The smaller it is, the more weight goes evenly to the better learners.
-        doubt = 1 / (1 + (holdout.size / _HALF_TRUSTED_LABELS) ** 0.5)
+        # The fewer labels and periods a holdout has, the more weight goes evenly to the better learners. A period
+        # that was unlike those before it favours the simplest member, and says little of the next.
+        periods = 1 + np.ptp(holdout.times) // holdout.horizon
+        doubt = max(1 / (1 + (holdout.size / _HALF_TRUSTED_LABELS) ** 0.5), periods**-0.5)
         errors = np.array([holdout.error(each) for each in predictions])
-        near = np.isin(names, list(self.weights)) & (errors <= errors.min() * (1 + doubt * _NEAR_THE_BEST))
-        weights = (1 - doubt) * weights + doubt * near / near.sum() if near.any() else weights
+        is_learner = np.isin(names, list(self.weights))
+        near = is_learner & (errors <= errors[is_learner].min() * (1 + doubt * _NEAR_THE_BEST))
+        weights = (1 - doubt) * weights + doubt * near / near.sum()
         self.weights = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
         blend = np.tensordot(weights, predictions, 1)
         self.rounded = self.rounded and holdout.error(blend.round()) <= holdout.error(blend)

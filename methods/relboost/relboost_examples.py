@@ -8,8 +8,8 @@ from relboost_scales import SCALES, Scale
 
 from relbox_sdk import Task
 
-STALENESS, PAST_LABELS = 0, 1
-"""The two columns that every matrix starts with, and that screening never drops."""
+PAST_LABELS = 3
+"""Every matrix starts with the anchor's staleness, weekday and month, and this column. Screening drops none of them."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ import functools
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from relboost_candidates import Candidates
 from relboost_ensemble import Ensemble, useful_columns
-from relboost_examples import Examples
+from relboost_examples import PAST_LABELS, Examples
 from relboost_matrix import DAY, Views, compute, prediction_views, training_views
 
 from relbox_dfs.engine import FeatureEngine
@@ -14,7 +16,7 @@ from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKe
 from relbox_dfs.reasons import explanations
 from relbox_dfs.steps import by_entity, end_of
 from relbox_dfs.store import ColumnStore
-from relbox_dfs.words import Wording, Words, number
+from relbox_dfs.words import Wording, Words, about_anchor, number
 from relbox_sdk import Database, Explanation, Split, Table, TaskType
 from relbox_sdk.children import nanoseconds
 from relbox_sdk.precision import origin_of
@@ -23,9 +25,15 @@ _MAX_CANDIDATES = 800
 _SCREENED_EXAMPLES = 60_000
 _PREDICTION_ROWS = 500_000
 _EXPLAINED_OUTPUTS = 20_000
-_STALENESS = Wording(
-    "days from the end of the database to the anchor", lambda days: f"the data ends {number(days)} days earlier"
-)
+_OF_THE_ANCHOR = [
+    Wording(
+        "days from the end of the database to the anchor", lambda days: f"the data ends {number(days)} days earlier"
+    ),
+    about_anchor("weekday"),
+    about_anchor("month"),
+]
+_CALENDAR = [(pc.day_of_week, 7 * DAY), (pc.month, 365 * DAY)]
+"""Each part of the date, and its cycle."""
 
 
 class Forecaster:
@@ -35,8 +43,12 @@ class Forecaster:
         store, task, threads = engine.store, engine.store.task, engine.threads
         rng, labels, candidates = np.random.default_rng(seed), outer.train_and_val, Candidates(store, task)
         targets = labels.numpy(task.target_col)
-        self.origin = origin_of(targets) if task.task_type == TaskType.REGRESSION else 0.0
+        # Labels far from zero are counted from the lowest, where a long tail starts.
+        self.origin = float(targets.min()) if task.task_type == TaskType.REGRESSION and origin_of(targets) else 0.0
         self.features = list(dict.fromkeys([_past_labels(store, self.origin), *candidates.choose(_MAX_CANDIDATES)]))
+        # A part of the date can be learnt if the window is short beside its cycle, and the labels cover two cycles.
+        window, history = task.timedelta.total_seconds() * 1e9, np.ptp(store.times(LABELS))
+        self.is_seasonal = [2 * window <= cycle <= history / 2 for _, cycle in _CALENDAR]
 
         # The validation anchors show how long after the end of a database its predictions are made.
         delays = nanoseconds(inner.val.read([task.time_col])[0]) - end_of(inner.db)
@@ -47,7 +59,8 @@ class Forecaster:
         targets, size = (targets if task.num_classes else targets - self.origin)[rows], len(np.unique(rows))
 
         def examples(chosen: np.ndarray | slice) -> Examples:
-            part, categorical = views[chosen], [False, *(feature.kind == "category" for feature in self.features)]
+            part = views[chosen]
+            categorical = [False, True, False, *(feature.kind == "category" for feature in self.features)]
             return Examples(
                 matrix=self._matrix(engine, part),
                 categorical=np.array(categorical),
@@ -61,7 +74,7 @@ class Forecaster:
 
         sample = examples(np.sort(rng.permutation(len(views))[:_SCREENED_EXAMPLES]))
         columns = useful_columns(sample, size, seed, threads)
-        self.features = [self.features[column - 1] for column in columns[1:]]
+        self.features = [self.features[column - PAST_LABELS] for column in columns[PAST_LABELS:]]
         if len(views) > _SCREENED_EXAMPLES:
             sample, columns = examples(slice(None)), np.arange(len(columns))
         self.ensemble = Ensemble(sample, columns, seed, threads)
@@ -80,7 +93,7 @@ class Forecaster:
     def explain(self, engine: FeatureEngine, db: Database, table: Table) -> list[Explanation]:
         @functools.cache
         def wordings(predicted_class: int) -> list[Wording]:
-            return [_STALENESS, *map(Words(engine.store, predicted_class).wording, self.features)]
+            return [*_OF_THE_ANCHOR, *map(Words(engine.store, predicted_class).wording, self.features)]
 
         task, explained = engine.store.task, []
         views, size = prediction_views(engine.store, task, end_of(db), table), task.kind.width(task)
@@ -92,7 +105,7 @@ class Forecaster:
         return explained
 
     def notes(self, store: ColumnStore) -> dict[str, Any]:
-        names = [_STALENESS.topic, *map(Words(store).name, self.features)]
+        names = [_OF_THE_ANCHOR[0].topic, "the weekday", "the month", *map(Words(store).name, self.features)]
         return {
             "top_features": top_features(names, self.ensemble.gains),
             "members": {name: round(weight, 4) for name, weight in self.ensemble.weights.items()},
@@ -100,9 +113,16 @@ class Forecaster:
         }
 
     def _matrix(self, engine: FeatureEngine, views: Views, scaled: bool = True) -> np.ndarray:
-        matrix = np.empty((len(views), 1 + len(self.features)), np.float32, order="F")
+        matrix = np.empty((len(views), PAST_LABELS + len(self.features)), np.float32, order="F")
+        compute(engine, self.features, views, out=matrix[:, PAST_LABELS:], scaled=scaled)
+        return self._with_anchors(matrix, views)
+
+    def _with_anchors(self, matrix: np.ndarray, views: Views) -> np.ndarray:
         matrix[:, 0] = (views.times - views.rows_until) / DAY
-        compute(engine, self.features, views, out=matrix[:, 1:], scaled=scaled)
+        # An anchor may be a microsecond before midnight, and then stands for the next day.
+        dates = pa.array(views.times + 1000, pa.timestamp("ns"))
+        for column, ((part, _), is_used) in enumerate(zip(_CALENDAR, self.is_seasonal, strict=True), 1):
+            matrix[:, column] = part(dates).to_numpy() if is_used else 0
         return matrix
 
     def _step_matrix(self, engine: FeatureEngine, views: Views) -> np.ndarray:
@@ -116,8 +136,7 @@ class Forecaster:
             return [self._matrix(engine, Views(entities, rows_until, rows_until, labels_until))]
 
         (matrix,) = by_entity(engine.store, ends, views.entities, at_end)
-        matrix[:, 0] = (views.times - views.rows_until) / DAY
-        return matrix
+        return self._with_anchors(matrix, views)
 
 
 def top_features(names: list[str], gains: np.ndarray) -> list[dict[str, Any]]:

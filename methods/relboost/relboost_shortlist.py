@@ -71,7 +71,8 @@ class Shortlist:
         offers = [*own, *(largest_in_rows(each, self.size) for each in related)]
         codes = [np.add.outer(np.arange(len(entities)) << 32, self.common).ravel()]
         codes += [rows.astype(np.int64) << 32 | items for rows, items in (each.nonzero() for each in offers)]
-        rows, items = np.divmod(np.unique(np.concatenate(codes)), 2**32)
+        ordered = np.sort(np.concatenate(codes))  # Several times faster than `np.unique`, which hashes.
+        rows, items = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], 2**32)
 
         columns: list[np.ndarray] = []
         for snapshot, owner in zip(self.snapshots, owners, strict=True):

@@ -14,7 +14,7 @@ class RelBoost(System):
     regression_metrics = ("mae", "rmse")
     incremental = True
     profiles = {
-        "quick": Profile(settings={"max_examples": 400_000}),
+        "quick": Profile(settings={"max_examples": 200_000}),
         "paper": Profile(settings={"max_examples": 2_000_000}),
     }
 

@@ -5,19 +5,22 @@ import functools
 import pickle
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from dfs_schemas import SHAPES, TASK, generate, split_of
 from learner_checks import CHECKS, reasons_add_up_to_the_prediction, relabelled
 from relboost_candidates import Candidates
+from relboost_groups import choose_groups
 from relboost_matrix import compute, prediction_views, training_views
 from relboost_system import RelBoost
-from shop_tasks import WEEK, auc, shop
+from shop_tasks import WEEK, auc, moments, shop
 
 from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
 from relbox_dfs.store import ColumnStore
 from relbox_dfs.words import Words
 from relbox_sdk import Context, Table, TaskType
+from relbox_sdk.children import nanoseconds
 from relbox_sdk.sample import sample_split
 
 WEEK_NANOSECONDS = int(WEEK.total_seconds()) * 10**9
@@ -38,7 +41,7 @@ def test_it_finds_a_signal_two_links_away_and_names_it():
     system, predictions, _, _, truth = fitted("likes dear products")
     assert auc(truth, predictions) > 0.85
     top = system.notes["top_features"]
-    assert any("price of the products row among orders" in each["feature"] for each in top[:3])
+    assert any("price of the products row among" in each["feature"] for each in top[:3])
     shares = [each["share"] for each in top]
     assert shares == sorted(shares, reverse=True) and 0.3 < sum(shares) <= 1.001
 
@@ -155,3 +158,23 @@ def test_it_recommends_each_users_favourites_in_any_company_and_says_why():
     saved.context, some = Context(split=split), Table(split.test.arrow[3:9])
     np.testing.assert_array_equal(saved.predict(task, split.db, some), items[3:9])
     assert all("this item" in each.reasons[0].text for each in saved.explain(task, split.db, some))
+
+
+def test_it_groups_entities_by_the_pair_of_traits_that_decides_the_label():
+    task, _, outer, _ = shop("returns", users=300)
+    traits = dict(zip("abc", np.random.default_rng(0).integers(0, 4, (3, 300)), strict=True))
+    users = Table(pa.table({"id": np.arange(300), **traits}), pkey_col="id")
+    db = dataclasses.replace(outer.db, table_dict={"users": users})
+    outer = relabelled(outer, lambda frame: (traits["a"] + traits["c"])[frame["who"]] % 2)
+    store = ColumnStore(db, task, outer.train, outer.val)
+    assert [trait.name for trait in choose_groups(store, Candidates(store, task).readings)[0]] == ["a", "c"]
+
+
+def test_a_weekly_task_is_offered_its_label_of_a_year_ago():
+    task, _, outer, _ = shop("orders", users=2)
+    weeks = np.arange(120)
+    labels = Table(pa.table({"at": moments(weeks), "who": weeks * 0, "label": weeks * 1.0}))
+    store = ColumnStore(outer.db, task, labels)
+    delayed = [each for each in Candidates(store, task).choose(800) if getattr(each.value, "delay", 0) and each.column]
+    found = FeatureEngine(store).compute(delayed, np.zeros(1, int), nanoseconds(moments([120])))
+    assert [values[0] for _, values in found] == [120 - 52] * 2  # The entity's own, and the mean of all.
