@@ -5,7 +5,7 @@ from constant_summaries import Classes, Items, Number
 
 from relbox_sdk import Database, Model, Profile, Table, Task, TaskType
 
-_SUMMARIES = {
+_SUMMARIES: dict[TaskType, type[Number | Classes | Items]] = {
     TaskType.BINARY_CLASSIFICATION: Number,
     TaskType.REGRESSION: Number,
     TaskType.MULTICLASS_CLASSIFICATION: Classes,

@@ -42,7 +42,7 @@ class NormalScores:
 
     def by_column(self, parts: np.ndarray) -> np.ndarray:
         """Add up parts, whose last axis runs over the scores, for each column of the matrix."""
-        owners = [0, *(each[0] for each in [*self.curves, *self.categories]), *self.gaps]
+        owners = [0, *(each[0] for each in self.curves), *(each[0] for each in self.categories), *self.gaps]
         return parts @ np.eye(self.width)[owners]
 
 

@@ -128,7 +128,8 @@ class Recommender:
                 store.derived[Shortlist] = Shortlist(engine, self.paths, self.horizon, moment)
             shortlist, anchors = store.derived[Shortlist], np.flatnonzero(moments == moment)
             for part in np.array_split(anchors, 1 + len(anchors) * shortlist.size // _PAIRS_AT_ONCE):
-                yield part, *shortlist.pairs(entities[part], times[part], self.attributes)
+                rows, items, matrix = shortlist.pairs(entities[part], times[part], self.attributes)
+                yield part, rows, items, matrix
 
     def _ranked(self, engine: FeatureEngine, rows: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pairs by anchor, best first, and each one's place in its anchor's list."""

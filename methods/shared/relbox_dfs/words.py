@@ -236,7 +236,7 @@ def _since_latest(rows: str, days: float) -> str:
 
 def _calendar(part: str, value: float) -> str:
     """Monday is weekday 1."""
-    names = {"weekday": ["", *calendar.day_name], "month": calendar.month_name}
+    names = {"weekday": ["", *calendar.day_name], "month": list(calendar.month_name)}
     return names[part][int(value)] if part in names else str(int(value))
 
 
