@@ -49,8 +49,8 @@ def test_northwind_from_postgresql(postgres, shared, tmp_path):  # noqa: F811
     facts, table, page = forecast(with_password, question, tmp_path, "--explain")
     assert len(table) == 91 and "orders.shipped_date" in facts["withheld"] and os.environ["PGPASSWORD"] not in page
     assert {"QUICK", "ERNSH", "SAVEA"} <= set(table.nlargest(5, "label_pred").customer_id)
-    # The last four quarters brought from 145,000 to 355,000.
-    assert 145_000 < table.label_pred.sum() < 450_000 and table.label_reason_1.notna().all()
+    # The last four quarters brought from 151,000 to 349,000.
+    assert 151_000 < table.label_pred.sum() < 450_000 and table.label_reason_1.notna().all()
 
 
 def test_sakila_from_postgresql(postgres, shared, tmp_path):  # noqa: F811

@@ -53,7 +53,7 @@ def fit_forecast(
         data = _as_followed(asked, method)
         periods, splits = Periods(data), make_splits(data, settings)
         contestants = stack.enter_context(open_contestants([method], runtime, options, request.seed))
-        runs = contestants.run(periods.held_out())
+        runs = contestants.run(periods.held_out(in_steps=method.description.can_step or method.description.can_save))
         benchmark = _benchmark_at(question.task, data, settings)
         judged = contestants.run(benchmark) if benchmark else runs
         record, starts = judged[0].record, periods.starts(judged[0].rows)

@@ -31,9 +31,9 @@ class Periods:
         self._data = dataclasses.replace(forecast, task=task)
         self._rows = labels.existing_at_anchor(rows, task, times).sort_by(task.time_col)
 
-    def held_out(self) -> TaskData:
-        """A task whose test labels are the latest few periods."""
-        if data := self._task(self._rows, self._count(self.starts(self._rows))):
+    def held_out(self, *, in_steps: bool) -> TaskData:
+        """A task whose test labels are the latest few periods. A method that answers only once is given just one."""
+        if data := self._task(self._rows, self._count(self.starts(self._rows)) if in_steps else 1):
             return data
         raise self._too_few()
 

@@ -111,3 +111,14 @@ def test_binary_ids_are_written_and_asked_for_in_hexadecimal(task, tmp_path):
         rows.assign(**{column: [b"\xff" + each.encode() for each in rows[column]]}).to_parquet(path)
     relbox.predict(task, "constant-global", ids=["ff63303037"], out=tmp_path / "out.csv", **LOCAL)
     assert list(pd.read_csv(tmp_path / "out.csv").customer) == ["ff63303037"]
+
+
+def test_a_system_that_answers_once_is_held_out_on_one_period(task, tmp_path):
+    code = """
+    class Toy(System):
+        def run(self, task, inner_split, outer_split, *, seed, time_limit=None):
+            assert outer_split.test.df[task.time_col].nunique() == 1
+            return np.ones(len(outer_split.test))
+    """
+    frame = relbox.predict(task, write_method(tmp_path / "toy", code), **LOCAL)
+    assert [period["start"][:10] for period in frame.attrs["periods"]] == ["2023-11-14"]
