@@ -25,7 +25,7 @@ def id_texts(ids: pa.Array) -> pa.Array:
     """Ids as text, so that they compare equal across versions of a file whose key has changed type."""
     if pa.types.is_struct(ids.type):
         return pc.binary_join_element_wise(*map(id_texts, ids.flatten()), pa.scalar(KEY_SEPARATOR, pa.large_string()))
-    if pa.types.is_binary(ids.type) or pa.types.is_large_binary(ids.type):
+    if _is_binary(ids):
         return pa.array([key.hex() for key in ids.to_pylist()], pa.large_string())
     texts = ids.cast(pa.large_string())
     return pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$", "") if pa.types.is_timestamp(ids.type) else texts
@@ -47,6 +47,7 @@ def keep_positions(
     `ids` has every row of the table. The returned ones end with those that exist at the test cut-off.
     """
     existing, known = count_rows(data.tables[name], data.test_cutoff), ids[:0] if known is None else known
+    known = _without_escapes(known, ids)
     found = pc.index_in(id_texts(known), id_texts(ids)).fill_null(-1).to_numpy().astype(np.int64)
     if np.array_equal(found, np.arange(len(known))):
         return data, ids[: max(existing, len(known))], np.arange(len(ids))
@@ -93,6 +94,21 @@ def keep_positions(
     if known.type != added.type:
         known, added = _as_text(known), _as_text(added)
     return data, pa.concat_arrays([known, added]), moved
+
+
+def _without_escapes(known: pa.Array, ids: pa.Array) -> pa.Array:
+    r"""A predictor of format 1 holds binary ids as text, such as `\xFFa`."""
+    if pa.types.is_struct(known.type) and pa.types.is_struct(ids.type):
+        parts = map(_without_escapes, known.flatten(), ids.flatten())
+        return pa.StructArray.from_arrays(list(parts), known.type.names)
+    if _is_binary(ids) and not _is_binary(known) and not pc.any(pc.is_in(id_texts(known), id_texts(ids))).as_py():
+        texts = id_texts(known).to_pylist()
+        return pa.array([text.encode().decode("unicode_escape").encode("latin-1") for text in texts], ids.type)
+    return known
+
+
+def _is_binary(ids: pa.Array) -> bool:
+    return pa.types.is_binary(ids.type) or pa.types.is_large_binary(ids.type)
 
 
 def _as_text(ids: pa.Array) -> pa.Array:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relbox.core.errors import RelboxError
+from relbox.core.machine import available_memory_bytes
 from relbox.sources.user.built import PRIVATE, BuiltLink, BuiltTable, BuiltTables
 from relbox.sources.user.read.columns import ROW, TypedTable, latest, read_table
 from relbox.sources.user.read.early_types import find_type_changes
@@ -16,8 +17,8 @@ from relbox.sources.user.spec.names import unused_name
 from relbox.sources.user.sql.engine import SqlEngine, as_refusal, name, open_engine, parquet
 
 _REMEDY = "Correct the file or its description."
-_NARROW_COLUMNS, _NARROW_MEMORY = 100, "600MB"
-"""Sorting takes all the memory that it may. Narrow tables need little, and then the process stays under a gigabyte."""
+# Sorting takes all the memory that it may, and cannot spill with less than a few megabytes for each column.
+_LEAST_SORT_BYTES, _SORT_BYTES_FOR_A_COLUMN = 600 * 10**6, 5 * 10**6
 
 
 def build_database(database: DatabaseFile, sources: Mapping[str, TableSource], folder: Path) -> BuiltTables:
@@ -25,8 +26,8 @@ def build_database(database: DatabaseFile, sources: Mapping[str, TableSource], f
     parents = {link.table for spec in database.tables.values() for link in spec.links.values()}
     with open_engine(folder) as engine:
         typed = _read_tables(engine, database, sources)
-        if max(len(rows.types) for rows in typed.values()) <= _NARROW_COLUMNS:
-            engine.run(f"SET memory_limit = '{_NARROW_MEMORY}'")
+        wanted = max(len(rows.types) for rows in typed.values()) * _SORT_BYTES_FOR_A_COLUMN
+        engine.run(f"SET memory_limit = '{max(_LEAST_SORT_BYTES, min(wanted, available_memory_bytes() // 2))}B'")
         for table, spec in database.tables.items():
             built.findings += typed[table].findings
             if table in parents:

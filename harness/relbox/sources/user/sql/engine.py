@@ -93,7 +93,7 @@ def as_refusal(where: str, remedy: str) -> Iterator[None]:
         yield
     except duckdb.OutOfMemoryException:
         raise RelboxError(
-            f"{where}: this needs more than {MEMORY_LIMIT} of memory and the free disk. "
+            f"{where}: this does not fit in the memory that relbox takes, and the free disk. "
             "Keep fewer `columns`, simplify the query, or free space in the cache's file system."
         ) from None
     except (duckdb.Error, pa.ArrowException, UnicodeError) as error:
