@@ -149,7 +149,7 @@ def test_binary_keys_stay_as_they_are(shop, suffix):
     assert shop.forecast(ids=["ff0007"]).requested.to_pylist() == [6]
     # As a predictor of format 1 holds them.
     escaped = pa.array(
-        duckdb.sql("SELECT CAST($1 AS VARCHAR[])", params=[list(shop.customers.cid[::-1])]).fetchone()[0]
+        duckdb.sql("SELECT CAST($1 AS VARCHAR[])", params=[list(shop.customers.cid[::-1])]).fetchall()[0][0]
     )
     assert shop.forecast(known_ids=escaped).entity_ids.to_pylist() == list(shop.customers.cid[::-1])
 
