@@ -95,9 +95,9 @@ def choose_periods(question: Question, window: Window, times: np.ndarray, entiti
 
 
 def _without_strays(times: np.ndarray, window: Window) -> np.ndarray:
-    gaps, edge = np.diff(times), int(len(times) * _STRAY_SHARE)
-    usual = gaps[edge : len(gaps) - edge].max(initial=np.timedelta64(0, "us"))
-    breaks = np.flatnonzero(gaps > max(_UNUSUAL_GAP * usual, np.timedelta64(window.longest))) + 1
+    gaps, edge = np.diff(times) / np.timedelta64(1, "s"), int(len(times) * _STRAY_SHARE)
+    usual = gaps[edge : len(gaps) - edge].max(initial=0)
+    breaks = np.flatnonzero(gaps > max(_UNUSUAL_GAP * usual, window.longest.total_seconds())) + 1
     return times[breaks[breaks <= edge].max(initial=0) : breaks[breaks > edge].min(initial=len(times))]
 
 

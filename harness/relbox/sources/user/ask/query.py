@@ -151,7 +151,7 @@ class _Writer:
         route = () if table == self.entity else self.schema.route(self.entity, table, node.table)
         value = self._column(self.rows, route, node, known_by)
         if not known_by and self.question.per_event:
-            self.label_times += filter(None, [self.rows.known_at(route, column), value.kind == "a time" and value.text])
+            self.label_times += filter(None, [self.rows.known_at(route, column), value.text * (value.kind == "a time")])
         return value
 
     def _column(self, rows: Joins, route: Route, node: Column, known_by: str | None) -> Sql:

@@ -32,8 +32,10 @@ def task_keys(
                 if window:
                     raise RelboxError("timedelta: it follows from `ask`. Remove it, and change the question's window.")
                 window = read_window(str(given["timedelta"]), "timedelta")
-            window = window or event_window(query.delays and engine.value(f"SELECT max(delay) FROM ({query.delays})"))
-            keys = {
+            window = window or event_window(
+                engine.value(f"SELECT max(delay) FROM ({query.delays})") if query.delays else None
+            )
+            keys: dict[str, Any] = {
                 "entity_table": query.entity_table,
                 "entity_col": described.tables[query.entity_table].key,
                 "time_col": query.time_col,
