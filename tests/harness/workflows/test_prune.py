@@ -86,7 +86,7 @@ def test_a_lock_excludes_others_and_leaves_no_file(tmp_path):
 
 
 def test_doctor_names_what_is_missing(root, monkeypatch, capsys):
-    (root / "nvidia-smi").write_text("#!/bin/sh\necho 'Stand-in, 1 MiB'\n")
+    (root / "nvidia-smi").write_text("#!/bin/sh\necho 'Stand-in, 1 MiB, 580.1, 9.0'\n")
     (root / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(root))
     assert main(["doctor", "--json"]) == 0
