@@ -34,7 +34,9 @@ reproduce: $(VENV)/installed
 
 install: $(VENV)/installed
 
-test: lint test-methods test-harness
+test: $(VENV)/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint test-methods
+	$(MAKE) --no-print-directory test-harness
 
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .

@@ -83,10 +83,9 @@ class StandIn(ThreadingHTTPServer):
         test = self.uploads[f"{body['test_set_upload_id']}/x_test"]
         scale = train.std().replace(0, 1)
         known, asked = (((rows[train.columns] - train.mean()) / scale).fillna(0).to_numpy() for rows in (train, test))
-        means = np.array([np.average(labels, weights=1 / (1 + np.square(known - row).sum(axis=1))) for row in asked])
         config = body["task_config"]
-        if config["task"] == "classification":
-            means = np.column_stack([1 - means, means])[:, np.unique(labels)]
+        values = labels[:, None] == np.unique(labels) if config["task"] == "classification" else labels
+        means = np.array([np.average(values, 0, 1 / (1 + np.square(known - row).sum(axis=1))) for row in asked])
         shape = {"test_set_num_rows": test.shape[0], "test_set_num_cols": test.shape[1]}
         metadata = {**shape, "task": config["task"], "package_version": "0", "tabpfn_config": config["tabpfn_config"]}
         return {"prediction": means.tolist(), "metadata": metadata}

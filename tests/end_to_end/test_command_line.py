@@ -95,7 +95,7 @@ def test_an_installed_wheel_scores_the_demo_without_an_engine(tmp_path):
     assert all((tmp_path / "site" / package / "__init__.py").exists() for package in ("relbox", "relbox_sdk"))
     environ = {**os.environ, "PYTHONPATH": str(tmp_path / "site"), "DOCKER_HOST": f"unix://{tmp_path}/none"}
     result = relbox("bench", "lightgbm", "--trials", 0, "--json", cwd=tmp_path, env=environ)
-    assert "No Docker engine answers. Running locally" in result.stderr
+    assert ("Running locally" in result.stderr) == (json_lines(result)[0]["runtime"] != "sandbox")
     assert [(line["task"], line["status"]) for line in json_lines(result)] == [
         ("nycflights13/plane-delay", "ok"),
         ("nycflights13/plane-flights", "ok"),

@@ -95,9 +95,9 @@ def test_each_fault_costs_one_trial_and_is_named(task, runtime, tmp_path):
 @pytest.mark.parametrize(
     ("prepare", "fit", "limit", "cause"),
     [
-        ("pass", "assert val_table, 'no table'", "1h", "AssertionError: no table (in the refit of trial 0)"),
+        ("pass", "assert val_table, 'no table'", "1h", "no table [model.py:14, in fit] (in the refit of trial 0)"),
         ("pass", "1 / 0", "1h", "has no trial left: the first raised ZeroDivisionError"),
-        ("1 / 0", "pass", "1h", "ZeroDivisionError: division by zero (in prepare)"),
+        ("1 / 0", "pass", "1h", "ZeroDivisionError: division by zero [model.py:11, in prepare]"),
         ("time.sleep(600)", "pass", "8s", "exceeded the run's time limit of 8 s"),
     ],
     ids=["refit", "every trial", "prepare", "time limit"],

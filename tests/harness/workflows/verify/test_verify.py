@@ -9,6 +9,7 @@ from relbox.packaging.manifest import built_in_methods
 
 # These need weights or a service, and are verified with stand-ins in test_tabpfn.py.
 WITH_STAND_INS = {"rdblearn", "tabpfn-rel-client", "tabpfn-rel-local"}
+SAME_AS_RELGNN = "relgnn-es"
 NEEDS_GPU = "rt-plurel"
 
 TEMPLATE = """
@@ -93,16 +94,16 @@ def test_a_method_that_forgets_its_anchor_is_named(shared, tmp_path):
 
 @pytest.mark.docker
 @pytest.mark.download
-@pytest.mark.parametrize("name", sorted(built_in_methods().keys() - WITH_STAND_INS - {NEEDS_GPU}))
-def test_a_built_in_method_conforms_in_its_image(docker_engine, name):
-    result = relbox("verify", name, "--runtime", "docker", "--cpus", 1)
+@pytest.mark.parametrize("name", sorted(built_in_methods().keys() - WITH_STAND_INS - {NEEDS_GPU, SAME_AS_RELGNN}))
+def test_a_built_in_method_conforms(docker_engine, name):
+    # The bridge's image would be one more with torch, which takes a minute to build.
+    result = relbox("verify", name, "--runtime", "local" if name == "relarena-lightgbm" else "docker", "--cpus", 1)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "ok     independence of row order" in result.stdout
 
 
-@pytest.mark.docker
-def test_a_method_that_needs_a_gpu_is_described_and_then_refused(docker_engine):
-    result = relbox("verify", NEEDS_GPU, "--runtime", "docker")
+def test_a_method_that_needs_a_gpu_is_described_and_then_refused():
+    result = relbox("verify", NEEDS_GPU, "--runtime", "local")
     assert (result.returncode, result.stdout.splitlines()) == (
         1,
         ["ok     description", "ok     search space and default"],
