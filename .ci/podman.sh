@@ -21,6 +21,7 @@ checkout="$CI_DIR/checkout"
 mkdir "$checkout"
 cat >"$CI_DIR/bin/relbox-rootless" <<END
 #!/bin/sh
+unset UV_CACHE_DIR
 export PATH=/usr/bin:/bin PYTHONPATH="$checkout/harness:$checkout/methods/sdk:$checkout/.venv/lib/python3.11/site-packages"
 export DOCKER_HOST="unix://$podman_home/run/podman.sock" RELBOX_CACHE_DIR="$podman_home/cache" UV_PYTHON_PREFERENCE=only-system
 exec unshare --mount sh -c 'mount --bind --read-only "$PWD" "$checkout" && exec "\$@"' sh \\
