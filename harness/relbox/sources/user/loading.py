@@ -16,7 +16,7 @@ from relbox.sources.user.read.sources import open_sources
 from relbox.sources.user.spec.database import DatabaseFile
 from relbox.sources.user.spec.document import read_mapping
 from relbox.sources.user.spec.question import check_question_keys
-from relbox.sources.user.spec.task import TaskFile, checked, read_task, read_task_database, task_spec
+from relbox.sources.user.spec.task import TaskFile, checked, read_task_database, task_spec, task_with_query
 from relbox.tasks.task_data import TaskData
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def open_task(source: Path | TaskFile, settings: Settings) -> TaskFile:
     if isinstance(source, TaskFile):
         return source
     if "ask" not in (document := read_mapping(source)):
-        return read_task(source)
+        return task_with_query(document, source)
     check_question_keys(document, source)
     return _asked(document, read_task_database(document["database"], source), source, settings)
 

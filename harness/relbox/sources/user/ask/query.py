@@ -16,7 +16,7 @@ from relbox.sources.user.ask.question import (
     aggregates,
     columns,
 )
-from relbox.sources.user.spec.names import ANCHOR_TABLE, folded, hint
+from relbox.sources.user.spec.names import ANCHOR_TABLE, folded, hint, unused_name
 from relbox.sources.user.sql.engine import name
 from relbox_sdk.kinds import TaskType
 
@@ -65,7 +65,7 @@ class _Writer:
             chosen = self._value(question.where, lambda column: self._own_column(column, anchor), future=False)
             conditions.append(expect(question.where, chosen, "true or false"))
         key = self.schema.specs[self.entity].key
-        time_col, target_col = (_unused(column, key) for column in ("timestamp", "label"))
+        time_col, target_col = (unused_name(column, key) for column in ("timestamp", "label"))
         first, *joined = rows.sql()
         lines = [
             f"SELECT {anchor} AS {name(time_col)}, {', '.join(rows.key(()))}, {target.text} AS {name(target_col)}",
@@ -247,7 +247,3 @@ def _entity_table(question: Question, schema: Schema) -> str:
 
 def _moved(anchor: str, count: int, unit: str) -> str:
     return f"{anchor} {'+' if count > 0 else '-'} INTERVAL '{abs(count)} {unit}s'" if count else anchor
-
-
-def _unused(column: str, taken: list[str]) -> str:
-    return _unused(f"{column}_", taken) if column in map(folded, taken) else column

@@ -76,7 +76,11 @@ class TaskFile:
 
 def read_task(path: Path) -> TaskFile:
     """For a file with a query. `loading.open_task` also takes one with a question."""
-    spec = task_spec(read_mapping(path), path)
+    return task_with_query(read_mapping(path), path)
+
+
+def task_with_query(document: dict[Any, Any], path: Path) -> TaskFile:
+    spec = task_spec(document, path)
     return checked(TaskFile(path, spec, read_task_database(spec.database, path)))
 
 
