@@ -43,6 +43,8 @@ class BuiltTable(msgspec.Struct, kw_only=True):
     """Further columns that methods do not get from this table: unnamed, `label_only` and `known_at` ones."""
     known_at: dict[str, str] = {}
     """From each late column to the file's column with the time at which it became known, which is null for never."""
+    waits: dict[str, tuple[str, ...]] = {}
+    """From each late column to the user's expressions, of which that time is the latest."""
     inherits_time: bool = False
     """Whether `time_col` is the time of the row's parents. It is then none of the user's columns."""
     part_of: str | None = None

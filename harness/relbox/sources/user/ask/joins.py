@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from relbox.sources.user.ask.question import Column, QuestionError, Word
 from relbox.sources.user.labels.tables import Tables
+from relbox.sources.user.read.columns import latest
 from relbox.sources.user.read.keys import key_match
 from relbox.sources.user.spec.database import DatabaseFile
 from relbox.sources.user.spec.names import folded, hint
@@ -40,6 +41,12 @@ class Schema:
     def type(self, table: str, column: str) -> str:
         own = self.built[table].own
         return self._tables.types(table)[next(own[each] for each in own if folded(each) == folded(column))]
+
+    def as_sql(self, table: str, expression: str) -> str:
+        """An expression of `known_at`, where a column that stands alone needs no quotes."""
+        reserved = "SELECT list(keyword_name) FROM duckdb_keywords() WHERE keyword_category = 'reserved'"
+        is_bare = expression.isidentifier() and expression.lower() not in self._tables.engine.value(reserved)
+        return name(expression) if expression in self.built[table].own and not is_bare else expression
 
     def links(self, table: str) -> list[Link]:
         return [Link(table, tuple(link.columns), link.table) for link in self.specs[table].links.values()]
@@ -103,10 +110,13 @@ class Joins:
 
     def known_at(self, route: Route, column: str) -> str | None:
         """SQL for the time at which a late column's value became known."""
-        expressions = self.schema.specs[self._table_at(route)].known_at
-        if not (expression := next((expressions[each] for each in expressions if folded(each) == folded(column)), "")):
+        table = self._table_at(route)
+        times = [self.schema.as_sql(table, each) for each in self.schema.built[table].waits.get(column, ())]
+        if not times:
             return None
-        self._late.setdefault(route, {})[f"{column} known at"] = expression
+        self._late.setdefault(route, {})[f"{column} known at"] = (
+            latest(f"({time})" for time in times) if len(times) > 1 else times[0]
+        )
         return self.column(route, f"{column} known at")
 
     def time(self, route: Route = ()) -> str | None:
@@ -116,7 +126,9 @@ class Joins:
         if not built.inherits_time:
             return built.time_col and self.column(route, built.time_col)
         passed = {self.table, *(link.parent for link in route)}
-        times = [self.time((*route, link)) for link in self.schema.links(table) if link.parent not in passed]
+        # A key that methods get later or never says nothing of when its row became known.
+        links = [link for link in self.schema.links(table) if set(built.hidden).isdisjoint(link.columns)]
+        times = [self.time((*route, link)) for link in links if link.parent not in passed]
         times = [time for time in times if time]
         return f"greatest({', '.join(map(str, times))})" if len(times) > 1 else next(iter(times), None)
 

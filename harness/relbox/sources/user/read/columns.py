@@ -29,6 +29,8 @@ class TypedTable:
     """The columns whose types were found from the values."""
     known_at: dict[str, str] = field(default_factory=dict)
     """From each late column to a further column of the view, with the time at which it became known."""
+    waits: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """From each late column to the user's expressions, of which that time is the latest."""
     label_only: Collection[str] = ()
     findings: list[str] = field(default_factory=list)
 
@@ -83,6 +85,7 @@ def read_table(engine: SqlEngine, table: str, spec: TableSpec, source: TableSour
         time_col=spec.time_column,
         inferred=untyped | set(spec.derived) if untyped else (),
         known_at={column: known_columns[waits] for column, waits in late.known_at.items()},
+        waits=late.known_at,
         label_only=late.label_only,
         findings=source.findings + types.findings,
     )

@@ -148,6 +148,7 @@ def _add_table(
         own=stored,
         hidden=hidden,
         known_at=source.known_at,
+        waits=source.waits,
         inherits_time=bool(time_col) and time_col not in own,
     )
     for known in dict.fromkeys(known_at.values()):
