@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from relboost_columns import read_table
+from relboost_columns import common_values, read_table
 from relboost_groups import Traits, choose_groups
 
 from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, GroupKey, Hops, Latest
@@ -29,6 +29,8 @@ _OWN = 0.0
 _PARENT = 0.3
 _LATEST_CHILD = 0.5
 """The latest child shows the entity's present state, but the children's averages already hold much of that."""
+_PARENT_OF_CHILDREN = 0.6
+"""Such as the products that a customer bought."""
 _TWO_LINKS_AWAY = 1.0
 _PARENT_OF_LATEST_CHILD = 1.2
 _GRANDCHILDREN_OF_PARENT = 1.3
@@ -71,7 +73,7 @@ class Candidates:
             if self._timed(link) and not self.per_event:
                 yield _OWN, self._seasons((), link)
             for up in self._above(link):
-                yield _TWO_LINKS_AWAY, self._parents_of_children(link, up)
+                yield _PARENT_OF_CHILDREN, self._parents_of_children(link, up)
             for down in self._below(link.child):
                 yield _TWO_LINKS_AWAY, self._summary((), (link, down))
             if self._timed(link) and link.child != LABELS:
@@ -226,9 +228,13 @@ class Candidates:
 
     def _parents_of_children(self, link: ForeignKey, up: ForeignKey) -> Iterator[Feature]:
         readings = self.readings(up.parent)
-        for column in [*readings.numbers, *readings.shares, *filter(None, [self._time(up.parent)])]:
-            half_life = self._span(4) if self._timed(link) else None
+        tests = common_values(self.store, readings, up)
+        others = [each for each in readings.shares if not isinstance(each.argument, str)]
+        half_life = self._span(4) if self._timed(link) and not self.per_event else None
+        for column in [*readings.numbers, *tests, *others, *filter(None, [self._time(up.parent)])]:
             yield Feature(Aggregate("mean", (link,), Feature(column, (up,)), half_life=half_life))
+        for column in tests:
+            yield Feature(Aggregate("sum", (link,), Feature(column, (up,)), half_life=half_life))
 
     def _over(
         self, hops: Hops, route: Route, statistic: str, of: Attribute | None = None, **horizons: float

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
-from relbox_dfs.features import LABELS, NULL, TEXT_PATTERNS, Attribute
+from relbox_dfs.features import LABELS, NULL, TEXT_PATTERNS, Attribute, ForeignKey
 from relbox_dfs.store import ColumnStore, kind_of
 from relbox_sdk import TaskType, types
 from relbox_sdk.precision import origin_of
@@ -12,6 +13,7 @@ from relbox_sdk.precision import origin_of
 _SAMPLE_ROWS = 50_000
 _MAX_CATEGORIES = 32
 _MAX_SHARES = 5
+_MAX_PARENT_SHARES = 10
 _MAX_WORDS = 12
 
 
@@ -66,6 +68,18 @@ def read_table(store: ColumnStore, table: str) -> Readings:
             else:
                 _read_text(readings, table, name, cells)
     return readings
+
+
+def common_values(store: ColumnStore, readings: Readings, up: ForeignKey) -> list[Attribute]:
+    """Tests for those values of a parent's categories to which most children point."""
+    parents, tests = store.keys(up)[:: store.sizes[up.child] // _SAMPLE_ROWS + 1], []
+    for column in (each for each in readings.details if each.kind == "category"):
+        codes = store.values(column)[parents[parents >= 0]]
+        counts = np.bincount(codes[codes >= 0].astype(np.int64))
+        frequent = [code for code in np.argsort(-counts, kind="stable") if 0.02 < counts[code] / len(codes) < 0.98]
+        values = [column.categories[code] for code in frequent[:_MAX_PARENT_SHARES]]
+        tests += [Attribute(up.parent, column.name, measure="equals", argument=v) for v in values if v != NULL]
+    return tests
 
 
 def _frequent(cells: pl.Series, least_share: float, most: int) -> list:

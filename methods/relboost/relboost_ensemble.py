@@ -3,20 +3,28 @@
 from typing import Any
 
 import numpy as np
-from relboost_examples import PAST_LABELS, Examples
-from relboost_learners import Constant, CorrectedLine, MonotoneTrees, PastLabels, Ridge, Trees, screen
+from relboost_examples import Examples
+from relboost_learners import Constant, CorrectedLine, MonotoneTrees, PastLabels, Ridge, Trees
 from relboost_network import Network
+from relboost_screening import useful_columns
 
 from relbox_sdk import TaskType
 
 _TREES = {"trees": Trees, "monotone trees": MonotoneTrees, "corrected line": CorrectedLine}
 _SIMPLE = {"ridge": Ridge, "past labels": PastLabels, "constant": Constant}
-_MEMBERS = {
-    TaskType.BINARY_CLASSIFICATION: (["trees", "monotone trees", "network", "ridge"], ["past labels"]),
-    TaskType.REGRESSION: (["trees", "corrected line", "network", "ridge", "past labels"], ["constant"]),
-    TaskType.MULTICLASS_CLASSIFICATION: (["trees", "network"], ["constant"]),
+_MEMBERS: dict[TaskType, dict[str, float]] = {
+    TaskType.BINARY_CLASSIFICATION: {"trees": 1, "monotone trees": 1, "network": 1, "ridge": 0.5, "past labels": 0},
+    TaskType.REGRESSION: {
+        "trees": 1,
+        "corrected line": 1,
+        "network": 1,
+        "ridge": 0.5,
+        "past labels": 0.4,
+        "constant": 0,
+    },
+    TaskType.MULTICLASS_CLASSIFICATION: {"trees": 1, "network": 1, "constant": 0},
 }
-"""The learners, and the baselines, which get weight only where the holdout speaks for them."""
+"""Each member's usual weight. One without any gets weight only where the holdout speaks for it."""
 
 _HELD_OUT_SHARE = 0.25
 _FEWEST_LABELS = 30
@@ -30,14 +38,9 @@ _NETWORKS = 3
 """The final fit averages this many networks, since one depends much on its seed."""
 _HALF_TRUSTED_LABELS = 1000
 """A holdout of this size decides half of the weights. Its noise, and the doubt in it, fall with the square root."""
-_NEAR_THE_BEST = 0.25
-"""At full doubt, a learner whose error is within this share of the lowest may be the best one."""
-
-
-def useful_columns(examples: Examples, labels: float, seed: int, threads: int) -> np.ndarray:
-    """Keep more columns the more `labels` there are to learn from: about 60 for 300, and 170 for 400,000."""
-    order = screen(examples, seed, threads)
-    return np.append(np.arange(PAST_LABELS + 1), order[order > PAST_LABELS][: int(25 * labels**0.15)])
+_NEAR_THE_BEST = 0.5
+"""At full doubt, a member whose error is higher than the lowest by this share keeps 1/e of its usual weight."""
+_LEAST_WEIGHT = 0.02
 
 
 def split_by_time(examples: Examples) -> tuple[Examples, Examples] | None:
@@ -52,8 +55,7 @@ class Ensemble:
 
     def __init__(self, examples: Examples, columns: np.ndarray, seed: int, threads: int) -> None:
         self.columns, self.seed, self.threads = columns, seed, threads
-        learners, _ = _MEMBERS[examples.task.task_type]
-        self.weights = dict.fromkeys(learners, 1 / len(learners))
+        self.weights = _shares(_MEMBERS[examples.task.task_type])
         self.rounded = examples.task.metric == "mae" and bool(np.all(examples.labels % 1 == 0))
         self.holdout_error: float | None = None
         rounds = (
@@ -76,20 +78,19 @@ class Ensemble:
         small = early.size < _SMALL_TASK_LABELS
         columns = useful_columns(early, early.size, self.seed, self.threads) if small else self.columns
         early, holdout = early.columns(columns), holdout.columns(columns)
-        names = [*self.weights, *_MEMBERS[early.task.task_type][1]]
+        names, usual = zip(*_MEMBERS[early.task.task_type].items(), strict=True)
         members = {name: self._fit(name, early, 1, holdout=holdout) for name in names}
         predictions = np.array([member.predict(holdout.matrix) for member in members.values()])
         weights = _weigh(predictions, holdout.columns(columns[:0]), np.random.default_rng(self.seed))
-        # The fewer labels and periods a holdout has, the more weight goes evenly to the better learners. A period
+        # The fewer labels and periods a holdout has, the more the members keep their usual weights. A period
         # that was unlike those before it favours the simplest member, and says little of the next.
         periods = 1 + np.ptp(holdout.times) // holdout.horizon
         doubt = max(1 / (1 + (holdout.size / _HALF_TRUSTED_LABELS) ** 0.5), periods**-0.5)
         errors = np.array([holdout.error(each) for each in predictions])
-        is_learner = np.isin(names, list(self.weights))
-        near = is_learner & (errors <= errors[is_learner].min() * (1 + doubt * _NEAR_THE_BEST))
-        weights = (1 - doubt) * weights + doubt * near / near.sum()
-        self.weights = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
-        blend = np.tensordot(weights, predictions, 1)
+        excess = np.maximum(errors / max(errors[np.nonzero(usual)].min(), 1e-100) - 1, 0)
+        near = np.array(usual) * np.exp(-excess / (doubt * _NEAR_THE_BEST))
+        self.weights = _shares(dict(zip(names, (1 - doubt) * weights + doubt * near / near.sum(), strict=True)))
+        blend = np.tensordot([self.weights.get(name, 0) for name in names], predictions, 1)
         self.rounded = self.rounded and holdout.error(blend.round()) <= holdout.error(blend)
         self.holdout_error = float(holdout.error(blend.round() if self.rounded else blend))
         return {name: int(_FINAL_ROUNDS_FACTOR * members[name].rounds) for name in names if name in _TREES}
@@ -111,6 +112,11 @@ class Ensemble:
     @property
     def gains(self) -> np.ndarray:
         return self.members["trees"].booster.feature_importance("gain")
+
+
+def _shares(weights: dict[str, float]) -> dict[str, float]:
+    kept = {name: weight for name, weight in weights.items() if weight >= _LEAST_WEIGHT}
+    return {name: float(weight / sum(kept.values())) for name, weight in kept.items()}
 
 
 def _weigh(predictions: np.ndarray, holdout: Examples, rng: np.random.Generator) -> np.ndarray:

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from relboost_candidates import Candidates
-from relboost_ensemble import Ensemble, useful_columns
+from relboost_ensemble import Ensemble
 from relboost_examples import PAST_LABELS, Examples
 from relboost_matrix import DAY, Views, compute, prediction_views, training_views
+from relboost_screening import steady_columns, useful_columns
 
 from relbox_dfs.engine import FeatureEngine
 from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey
@@ -73,8 +74,10 @@ class Forecaster:
             )
 
         sample = examples(np.sort(rng.permutation(len(views))[:_SCREENED_EXAMPLES]))
+        steady = steady_columns(sample, self.features)
+        sample = sample.columns(steady)
         columns = useful_columns(sample, size, seed, threads)
-        self.features = [self.features[column - PAST_LABELS] for column in columns[PAST_LABELS:]]
+        self.features = [self.features[column - PAST_LABELS] for column in steady[columns][PAST_LABELS:]]
         if len(views) > _SCREENED_EXAMPLES:
             sample, columns = examples(slice(None)), np.arange(len(columns))
         self.ensemble = Ensemble(sample, columns, seed, threads)

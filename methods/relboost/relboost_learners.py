@@ -1,4 +1,4 @@
-"""The members of the ensemble that are trees or linear, and the screening that picks their features.
+"""The members of the ensemble that are trees or linear.
 
 Beside `predict`, each member has `effects`, which splits its predictions into bases and an effect of each column.
 """
@@ -15,12 +15,11 @@ from relboost_network import NormalScores
 from relbox_tabular.effects import through_curve, tree_parts
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 120, 1000, 40
-_SCREENED_CLASSES = 4
 _FEW_ROWS = 100
 """Predicting this few takes less time than waking a second thread."""
 
 
-def _parameters(examples: Examples, seed: int, threads: int) -> dict[str, Any]:
+def tree_parameters(examples: Examples, seed: int, threads: int) -> dict[str, Any]:
     return {
         "seed": seed,
         "num_threads": threads,
@@ -37,31 +36,10 @@ def _parameters(examples: Examples, seed: int, threads: int) -> dict[str, Any]:
     }
 
 
-def _dataset(examples: Examples, targets: np.ndarray, start: Any, **options: Any) -> lightgbm.Dataset:
+def tree_dataset(examples: Examples, targets: np.ndarray, start: Any, **options: Any) -> lightgbm.Dataset:
     options |= {"init_score": np.full((len(targets), *np.shape(start)), start), "weight": examples.weights}
     categorical = np.flatnonzero(examples.categorical).tolist()
     return lightgbm.Dataset(examples.matrix, targets, categorical_feature=categorical, **options)
-
-
-def screen(examples: Examples, seed: int, threads: int) -> np.ndarray:
-    """The columns, most useful first, for telling apart the entities of one period.
-
-    What lifts all labels of a period is taken out first. Many features could memorise it, and none foresees it.
-    """
-    questions = [examples.labels]
-    if examples.task.num_classes:
-        frequent = np.argsort(-np.bincount(examples.labels), kind="stable")[:_SCREENED_CLASSES]
-        questions = [examples.labels == code for code in frequent]
-    _, period = np.unique(examples.times // examples.horizon, return_inverse=True)
-    parameters = _parameters(examples, seed, threads) | {"learning_rate": 0.06, "feature_fraction": 0.12}
-    gains = np.zeros(examples.matrix.shape[1])
-    for labels in questions:
-        targets = ranks(labels) / len(labels)
-        targets -= targets.mean()
-        targets -= (np.bincount(period, targets) / (np.bincount(period) + 30 * examples.copies))[period]
-        booster = lightgbm.train(parameters, _dataset(examples, targets, 0), 200, keep_training_booster=True)
-        gains += booster.feature_importance("gain")
-    return np.argsort(-gains, kind="stable")
 
 
 def _stopping() -> Callable[[Any], None]:
@@ -82,14 +60,14 @@ class Trees:
         self, examples: Examples, seed: int, threads: int, holdout: Examples | None = None, rounds: int = 250
     ) -> None:
         self.scale, self.threads = examples.scale(), threads
-        parameters = _parameters(examples, seed, threads) | {"learning_rate": 0.04, "feature_fraction": 0.3}
+        parameters = tree_parameters(examples, seed, threads) | {"learning_rate": 0.04, "feature_fraction": 0.3}
         parameters |= {**self.scale.objective, "lambda_l2": 10, **self._adapt(examples)}
-        data = _dataset(examples, self._targets(examples), self.scale.start)
+        data = tree_dataset(examples, self._targets(examples), self.scale.start)
         self.booster = lightgbm.train(
             parameters,
             data,
             _MOST_ROUNDS if holdout else rounds,
-            valid_sets=holdout and [_dataset(holdout, self._targets(holdout), self.scale.start, reference=data)],
+            valid_sets=holdout and [tree_dataset(holdout, self._targets(holdout), self.scale.start, reference=data)],
             callbacks=holdout and [_stopping()],
         )
 

@@ -10,13 +10,15 @@ import pytest
 from dfs_schemas import SHAPES, TASK, generate, split_of
 from learner_checks import CHECKS, reasons_add_up_to_the_prediction, relabelled
 from relboost_candidates import Candidates
+from relboost_examples import PAST_LABELS, Examples
 from relboost_groups import choose_groups
 from relboost_matrix import compute, prediction_views, training_views
+from relboost_screening import steady_columns
 from relboost_system import RelBoost
 from shop_tasks import WEEK, auc, moments, shop
 
 from relbox_dfs.engine import FeatureEngine
-from relbox_dfs.features import Aggregate, Attribute, Feature, ForeignKey, Latest
+from relbox_dfs.features import LABELS, Aggregate, Attribute, Feature, ForeignKey, Latest
 from relbox_dfs.store import ColumnStore
 from relbox_dfs.words import Words
 from relbox_sdk import Context, Table, TaskType
@@ -178,3 +180,31 @@ def test_a_weekly_task_is_offered_its_label_of_a_year_ago():
     delayed = [each for each in Candidates(store, task).choose(800) if getattr(each.value, "delay", 0) and each.column]
     found = FeatureEngine(store).compute(delayed, np.zeros(1, int), nanoseconds(moments([120])))
     assert [values[0] for _, values in found] == [120 - 52] * 2  # The entity's own, and the mean of all.
+
+
+def test_a_total_that_tells_the_time_is_left_out_but_a_rising_label_is_kept():
+    task = shop("orders", users=2)[0]
+    times, noise = np.repeat(np.arange(10), 50), np.random.default_rng(0).normal(size=500)
+    orders, labels = (ForeignKey("orders", "user", "users"),), (ForeignKey(LABELS, "who", "users"),)
+    label = Feature(Attribute(LABELS, "label"))
+    columns = {
+        Feature(Aggregate("mean", labels, label)): times + noise,
+        Feature(Aggregate("count", orders)): times + noise,
+        Feature(Aggregate("count", orders, window=WEEK_NANOSECONDS)): noise,
+        Feature(Aggregate("mean", labels, label, half_life=WEEK_NANOSECONDS)): times + noise,
+        Feature(Aggregate("sum", labels, label)): times + noise,
+    }
+    matrix = np.column_stack([np.zeros((500, PAST_LABELS)), *columns.values()])
+    examples = Examples(matrix, np.zeros(8, bool), noise, times * 0, times, 1, task, 1)
+    assert (steady_columns(examples, list(columns))[PAST_LABELS:] - PAST_LABELS).tolist() == [0, 2, 3]
+
+
+def test_shares_follow_the_parents_that_children_point_to_however_rare_they_are():
+    task, _, outer, _ = shop("orders", users=20)
+    products = Table(pa.table({"id": np.arange(500), "kind": ["hit"] * 2 + list("abcdef") * 83}), pkey_col="id")
+    orders = outer.db.table_dict["orders"]
+    rows = orders.arrow.set_column(1, "product", pa.array(np.arange(len(orders)) % 3))
+    orders = Table(rows, fkey_col_to_pkey_table=orders.fkey_col_to_pkey_table, time_col="time")
+    db = dataclasses.replace(outer.db, table_dict={**outer.db.table_dict, "products": products, "orders": orders})
+    columns = {each.column for each in Candidates(ColumnStore(db, task, outer.train), task).choose(800)}
+    assert Attribute("products", "kind", measure="equals", argument="hit") in columns
