@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from relbox.workflows.forecast.frames import backtest, open_predictor, predict
     from relbox.workflows.notebook import load_predictions, load_task
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "RelboxError",
     "backtest",
