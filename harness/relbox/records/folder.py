@@ -37,10 +37,17 @@ class StoredRun:
         names = (RECORD_FILE, CHECKSUM_FILE, _LOG_FILE, "val.parquet", "test.parquet")
         return [self.folder / name for name in names if (self.folder / name).exists()]
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether only the record and its checksum were kept, which is all that a board needs."""
+        return {path.name for path in self.files} == {RECORD_FILE, CHECKSUM_FILE}
+
     def predictions(self, part: Part) -> "Predictions":
         # Imported on use, because a leaderboard needs neither NumPy nor Arrow.
         from relbox.records.predictions import predictions_fingerprint, read_predictions
 
+        if self.is_bare:
+            raise RelboxError(f"{self.folder} was kept without its predictions; repeat its `relbox bench` command.")
         path = self.folder / f"{part}.parquet"
         try:
             found = read_predictions(path)

@@ -57,7 +57,7 @@ def compare_with(request: CompareRequest, settings: Settings) -> Pair:
     data, tasks, notes, not_run = RecordedData(settings), [], list(found.notes), []
     for task in found.tasks:
         a, b = ([run.stored for run in score.runs if run.stored] for score in (task.a, task.b))
-        if not (a and b):
+        if not (a and b) or any(run.is_bare for run in a + b):
             not_run.append(task.task)
             tasks.append(task)
             continue
@@ -69,7 +69,8 @@ def compare_with(request: CompareRequest, settings: Settings) -> Pair:
         else:
             tasks.append(TaskDifference(task.a, task.b, *_interval(a, b, splits)))
     if not_run:
-        notes.append(Note(f"No interval for {listing(not_run)}: imported and published scores have no predictions."))
+        reason = "imported and published scores have no predictions, nor have runs that were kept without them"
+        notes.append(Note(f"No interval for {listing(not_run)}: {reason}."))
     return replace(found, tasks=tasks, notes=notes)
 
 

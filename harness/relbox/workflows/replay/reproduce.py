@@ -81,7 +81,8 @@ class _Reproducer:
         # Format 1 comes from a release that withheld less of a user's database. Its scores rest on the labels alone.
         labels_only = replay.mode == "scores" and (record.format_version, record.data_state) == (1, "user")
         data = self._data.of(record, results, replay.task, labels_only=labels_only)
-        comparison = rescore(stored, data)
+        is_only_rerun = stored.is_bare and replay.mode != "scores"
+        comparison = Comparison(record, data.splits.outer.task) if is_only_rerun else rescore(stored, data)
         if changed := changed_data(record, data):
             comparison.remarks.append(
                 f"data: the labels are the same, but a method now gets other {', '.join(changed)}"

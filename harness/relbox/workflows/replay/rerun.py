@@ -15,6 +15,7 @@ from relbox.protocol.runner import open_runner
 from relbox.protocol.tuning import Tuning, tune
 from relbox.records.folder import StoredRun
 from relbox.records.journal import Journal
+from relbox.records.predictions import predictions_fingerprint
 from relbox.records.record import Record, Seconds
 from relbox.runtimes.base import Runtime
 from relbox.tasks.splits import Splits
@@ -47,16 +48,19 @@ def rerun(
         trials = {trial.index: trial for trial in record.trials} | tuning.trials
         chosen = [trials[fit.trial] for fit in record.final_fits if fit.trial is not None]
         finals = final_fits(runner, splits, chosen, sealed=record.sealed)
-    test = stored.predictions("test")
+    test = None if stored.is_bare else stored.predictions("test")
     for fit in record.final_fits:
         is_selected = fit.trial == record.selected_trial
-        name, predictions = ("test", test.selected) if is_selected else ("default's test", test.default)
-        if predictions is None or fit.trial not in finals:
+        name = "test" if is_selected else "default's test"
+        if fit.trial not in finals:
             comparison.add_scores(name, fit.test_metrics, {})
             continue
         found = finals[fit.trial].predictions
         comparison.add_fact("sealed", record.sealed, finals[fit.trial].sealed)
-        comparison.add_predictions(name, predictions, found)
+        if test and (predictions := test.selected if is_selected else test.default) is not None:
+            comparison.add_predictions(name, predictions, found)
+        elif predictions_fingerprint(found) != fit.predictions_fingerprint:
+            comparison.differences.append(f"{name}: the predictions do not have the recorded fingerprint")
         comparison.add_scores(name, fit.test_metrics, scoring.score(task, splits.test, found))
     if comparison.differences:
         comparison.differences.append(f"hardware: {_hardware_changes(record, method, runtime) or 'as recorded'}")
@@ -73,7 +77,7 @@ def _compare_tuning(comparison: Comparison, stored: StoredRun, tuning: Tuning) -
             comparison.add_scores(f"trial {trial.index}", trial.val_metrics, tuning.trials[trial.index].val_metrics)
     if tuning.selected != record.selected_trial:
         comparison.differences.append(f"trial {tuning.selected} would now be selected, not {record.selected_trial}")
-    else:
+    elif not stored.is_bare:
         found = tuning.val_predictions[tuning.selected]
         comparison.add_predictions("validation", stored.predictions("val").selected, found)
 

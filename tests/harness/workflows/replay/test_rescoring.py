@@ -79,3 +79,18 @@ def test_a_missing_task_file_is_asked_for(folder, capsys):
     shutil.rmtree(folder.parents[1] / "shop")
     assert rescore(folder) == 1
     assert "give its YAML file with `--task`" in capsys.readouterr().err
+
+
+def test_a_record_kept_without_predictions_is_checked_by_running_it_again(tmp_path, capsys):
+    fixtures = shutil.copytree(V1.parent, tmp_path / "fixtures")
+    (folder,) = (fixtures / "v2" / "results").iterdir()
+    for path in [*folder.glob("*.parquet"), *folder.glob("log.json")]:
+        path.unlink()
+    assert rescore(folder) == 1 and "kept without its predictions" in capsys.readouterr().err
+    assert main(["reproduce", str(folder)]) == 0 and capsys.readouterr().out.startswith("identical")
+
+    forge(folder, lambda record: record["final_fits"][0].update(predictions_fingerprint="0"))
+    main(["reproduce", str(folder)])
+    assert "do not have the recorded fingerprint" in capsys.readouterr().out
+    forge(folder, lambda record: record["final_fits"][0]["test_metrics"].update(accuracy=1))
+    assert main(["reproduce", str(folder)]) == 1
