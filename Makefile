@@ -72,7 +72,7 @@ boards: $(VENV)/installed
 
 locks: $(VENV)/installed
 	$(VENV)/bin/python images/lock.py
-	for file in methods/*/method.toml; do folder=$$(dirname $$file); \
+	for file in methods/*/method.toml peers/*/method.toml; do folder=$$(dirname $$file); \
 		if [ -f $$folder/requirements.in ]; then $(RELBOX) lock $$folder || exit; fi; done
 
 check-locks: $(VENV)/installed

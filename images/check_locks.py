@@ -40,6 +40,7 @@ def problems(path: Path, platform: str) -> list[str]:
 
 def main() -> int:
     paths = [*sorted(ASSETS.glob("methods/*/*.lock")), ASSETS / "images" / "harness.lock"]
+    paths += sorted(ASSETS.glob("peers/*/*.lock"))
     pairs = list(itertools.product(paths, PLATFORMS))
     run_uv(["--version"], Settings.from_environment())  # The first search for uv is not safe in threads.
     with ThreadPoolExecutor(4) as pool:
