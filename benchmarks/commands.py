@@ -7,7 +7,7 @@ of three, or one where it takes over five seconds.
 import argparse
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tabulate import tabulate
@@ -19,6 +19,14 @@ Case = tuple[str, str, Command]
 TASKS = {
     size: SHARED / "data" / name / "user-return.yaml"
     for size, name in [("small", "stack-quantum"), ("large", "stack-travel")]
+}
+
+GROUPS = ("without-data", "with-data", "questions")
+_ACTIVE = "FOR EACH users.Id WHERE COUNT(comments.*, -90, 0) > 0"
+QUESTIONS = {
+    "a yes or no": f"PREDICT COUNT(comments.*, 0, 30) > 0 {_ACTIVE}",
+    "a recommendation": f"PREDICT LIST_DISTINCT(comments.PostId, 0, 30) RANK TOP 10 {_ACTIVE}",
+    "a number for each event": "PREDICT COUNT(comments.*, 0, 7) FOR EACH NEW posts.Id",
 }
 
 
@@ -72,20 +80,41 @@ def with_data(task: Path, folder: Path) -> Iterator[Case]:
             yield "export lightgbm", "CLI", cli("export", run_id, "--results", results, "--out", f"{OUT}/run.zip")
 
 
+def questions(task: Path) -> Iterator[Case]:
+    database, out = str(task.with_name("db.yaml")), f"{OUT}/forecast.csv"
+    run(cli("build", "relboost", "constant-global", "constant-per-entity", "--runtime=sandbox"))
+    for name, question in QUESTIONS.items():
+        yield name, "CLI", cli("predict", database, "--ask", question, "--out", out, "--runtime=sandbox")
+    binary, report = QUESTIONS["a yes or no"], f"{OUT}/report.html"
+    options = {"ask": binary, "out": out, "explain": True, "report": report, "runtime": "sandbox"}
+    yield "a yes or no, with reasons and a report", "Python", python("predict", database, **options)
+    yield "its backtest", "CLI", cli("backtest", database, "--ask", binary, "--runtime=sandbox")
+
+
+def print_by_size(cases: Callable[[Path, Path], Iterator[Case]], folder: Path) -> None:
+    found: dict[tuple[str, str], list[float]] = {}
+    for size, task in TASKS.items():
+        for name, way, call in cases(task, folder / size):
+            found.setdefault((name, way), []).append(seconds(call, cold=True))
+    rows = [[*case, *times] for case, times in sorted(found.items())]
+    print(tabulate(rows, ["command", "through", *TASKS], floatfmt=".2f"), end="\n\n", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repository", help="where `publish` may push; without it that command is left out")
-    repository = parser.parse_args().repository
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows = [[name, way, seconds(call, cold=False)] for name, way, call in without_data(folder, repository)]
-        print(tabulate(sorted(rows), ["command", "through", "seconds"], floatfmt=".2f"), end="\n\n", flush=True)
-        found: dict[tuple[str, str], list[float]] = {}
-        for size, task in TASKS.items():
-            for name, way, call in with_data(task, folder / size):
-                found.setdefault((name, way), []).append(seconds(call, cold=True))
-        rows = [[*case, *times] for case, times in sorted(found.items())]
-        print(tabulate(rows, ["command", "through", *TASKS], floatfmt=".2f"))
+        if "without-data" in args.only:
+            cases = without_data(folder, args.repository)
+            rows = [[name, way, seconds(call, cold=False)] for name, way, call in cases]
+            print(tabulate(sorted(rows), ["command", "through", "seconds"], floatfmt=".2f"), end="\n\n", flush=True)
+        if "with-data" in args.only:
+            print_by_size(with_data, folder)
+        if "questions" in args.only:
+            print_by_size(lambda task, _: questions(task), folder)
 
 
 if __name__ == "__main__":
