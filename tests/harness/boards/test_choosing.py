@@ -273,3 +273,12 @@ def test_any_folder_gives_an_unmixed_board_that_accounts_for_every_method(tmp_pa
     words = {word.strip(",.") for each in board.notes if "Left out" in each.text for word in each.text.split()[2:9]}
     assert {each.method for each in records} - board.scores.keys() <= words
     assert formats.terminal(board, scores=True)
+
+
+def test_the_projects_runs_join_on_the_tasks_that_the_user_has_run(tmp_path):
+    clone = save(tmp_path / "clone" / "reference", runs("a", [0.6] * 3), runs("b", [0.5] * 3)).parent
+    assert len(leaderboard(clone).tasks) == 3
+    board = leaderboard(save(clone, runs("mine", [0.7])))
+    assert scores(board) == {"mine": [0.7], "a": [0.6], "b": [0.5]}
+    note(board, "2 tasks with runs only in")
+    assert scores(leaderboard(clone, tasks=["db/t1"])) == {"a": [0.6], "b": [0.5]}
