@@ -102,7 +102,7 @@ def measure(python: str | Path, side: str, case_path: Path, depth: int, out: lis
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", help="the Python of an environment with relarena[dfs]")
+    parser.add_argument("--peer", help="the Python of an environment with relarena and relarena-core[dfs]")
     parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--all", action="store_true", help="run RelArena on every case of depth 3, which takes minutes")
     parser.add_argument("--only", default="", help="only the cases whose title has this text")
