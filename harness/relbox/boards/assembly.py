@@ -174,9 +174,7 @@ def _kinds_apart(board: Leaderboard) -> list[list[str]]:
 
 def read_results(choices: Choices, notes: list[Note]) -> list[BoardRun]:
     """All that `choices` names and asks for, comparable or not."""
-    found = _own_results(choices.folder, notes)
-    if not (choices.tasks or choices.databases):
-        found = _on_own_tasks(found, choices.folder / "reference", notes)
+    found = _own_first(_own_results(choices.folder, notes), choices, notes)
     found += [result for path in choices.imports for result in read_relarena(Path(path))]
     found += published.read_paper() if choices.paper else []
     if not found:
@@ -201,16 +199,18 @@ def _own_results(folder: Path, notes: list[Note]) -> list[BoardRun]:
     return results
 
 
-def _on_own_tasks(runs: list[BoardRun], reference: Path, notes: list[Note]) -> list[BoardRun]:
-    """A clone has the project's runs among its results, and their many tasks would crowd out the user's."""
-    own = {run.task for run in runs if run.stored and reference not in run.stored.folder.parents}
-    if not own or not (others := {run.task for run in runs} - own):
-        return runs
-    text = (
-        f"Left out {count(len(others), 'task')} with runs only in {reference}. Give that as `--results` to rank them."
-    )
-    notes.append(Note(text))
-    return [run for run in runs if run.task in own]
+def _own_first(runs: list[BoardRun], choices: Choices, notes: list[Note]) -> list[BoardRun]:
+    """A clone has the project's runs among its results. They only fill in other methods, on the user's tasks."""
+    reference = choices.folder / "reference"
+    own, shipped = list[BoardRun](), list[BoardRun]()
+    for run in runs:
+        (shipped if run.stored and reference in run.stored.folder.parents else own).append(run)
+    pairs = {(run.name, run.task) for run in own}
+    others = {run.task for run in shipped} - {run.task for run in own}
+    if own and others and not (choices.tasks or choices.databases):
+        notes.append(Note(f"Left out {count(len(others), 'task')} with runs only in {reference}: see `--results`."))
+        shipped = [run for run in shipped if run.task not in others]
+    return own + [run for run in shipped if (run.name, run.task) not in pairs]
 
 
 def _caveats(board: Leaderboard) -> Iterator[str]:

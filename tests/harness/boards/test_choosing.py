@@ -282,3 +282,4 @@ def test_the_projects_runs_join_on_the_tasks_that_the_user_has_run(tmp_path):
     assert scores(board) == {"mine": [0.7], "a": [0.6], "b": [0.5]}
     note(board, "2 tasks with runs only in")
     assert scores(leaderboard(clone, tasks=["db/t1"])) == {"a": [0.6], "b": [0.5]}
+    assert scores(leaderboard(save(clone, runs("a", [0.9], seed=1))))["a"] == [0.9]
