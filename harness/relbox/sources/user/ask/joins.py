@@ -43,10 +43,12 @@ class Schema:
         return self._tables.types(table)[next(own[each] for each in own if folded(each) == folded(column))]
 
     def as_sql(self, table: str, expression: str) -> str:
-        """An expression of `known_at`, where a column that stands alone needs no quotes."""
+        """An expression of `known_at`. A column alone is quoted only where it must be: predictors store the query."""
+        if expression not in self.built[table].own:
+            return expression
         reserved = "SELECT list(keyword_name) FROM duckdb_keywords() WHERE keyword_category = 'reserved'"
         is_bare = expression.isidentifier() and expression.lower() not in self._tables.engine.value(reserved)
-        return name(expression) if expression in self.built[table].own and not is_bare else expression
+        return expression if is_bare else name(expression)
 
     def links(self, table: str) -> list[Link]:
         return [Link(table, tuple(link.columns), link.table) for link in self.specs[table].links.values()]
